@@ -1,3 +1,5 @@
+"""Fixtures that use the site through Django's test client."""
+
 # ruff: noqa: F811 (a fixture is imported, and used)
 import pytest
 from django.contrib.auth.models import User
@@ -10,7 +12,11 @@ from tests.matches.conftest import pool  # noqa: F401 (a fixture)
 
 @pytest.fixture
 def browser(db):
-    """Makes a logged-in client for a role."""
+    """Return a function that makes a Django test client, logged in as the user "the-ROLE".
+
+    The role "root" gives a superuser. Any other name that is not in `ROLES` gives a user without a
+    role. The `options` go to `Client`.
+    """
 
     def browser(role, **options):
         user, _ = User.objects.get_or_create(username=f"the-{role}", is_superuser=role == "root")
@@ -25,7 +31,13 @@ def browser(db):
 
 @pytest.fixture
 def act(pool, browser):
-    """Submits an action's page as a maintainer: on a row, on a model's list, or on several rows."""
+    """Return a function that submits an action's form as a maintainer, and returns the final HTML.
+
+    Its `target` is a row, a list of selected rows, or a model for an action that needs no row.
+    `button` names the submit button. Pass `button=None` to get the confirmation page without
+    carrying out the action. Only the given `fields` are sent; use `show` to send a form's initial
+    values too.
+    """
     client = browser("maintainer")
 
     def act(target, action, /, button="apply", **fields):
@@ -44,7 +56,10 @@ def act(pool, browser):
 
 @pytest.fixture
 def show(pool, browser):
-    """Opens an action's page: for a model, a row or a list of rows."""
+    """Return a function that opens an action's form as a superuser, and returns it as a `Page`.
+
+    Its `target` is a row, a list of selected rows, or a model for an action that needs no row.
+    """
     client = browser("root")
 
     def show(target, action):

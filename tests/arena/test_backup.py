@@ -1,3 +1,5 @@
+"""Tests of the `backup` and `restore` commands."""
+
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -10,6 +12,7 @@ from matches.models import Match
 from tests.recorded import DATA
 from tests.support import mock, wait_until
 
+# The commands whose output must be the same before a backup and after its restore.
 VIEWS = [
     "leaderboard --include-training",
     "pool list",
@@ -19,6 +22,7 @@ VIEWS = [
 
 @pytest.fixture
 def history(shell, arena, tmp_path):
+    """Fill the database with imported games, a book, a stored artifact, a token and a gate."""
     (tmp_path / "net").write_text("weights")
     arena("import", DATA / "elo-matchmaker.sqlite3")
     arena("pool", "create", "chess", "-m", "1. e4", "--depth", 1)
@@ -39,6 +43,7 @@ def history(shell, arena, tmp_path):
 
 
 def views(shell, **env):
+    """Return the JSON output of each command in `VIEWS`."""
     return [shell(*view.split(), "--json", **env).json for view in VIEWS]
 
 

@@ -1,4 +1,4 @@
-"""The commands as a Django developer uses them: from Python, and with other settings."""
+"""Tests of the commands as a Django developer uses them: from Python, and with other settings."""
 
 import io
 import json
@@ -18,7 +18,7 @@ from tests.support import ROOT
 
 @pytest.fixture
 def call(pool, capsys):
-    """Returns stdout and stderr, and fails if anything is printed elsewhere."""
+    """Return a `call_command` that returns stdout and stderr, and fails if output bypasses them."""
 
     def call(*arguments, **options):
         out, err = io.StringIO(), io.StringIO()
@@ -77,8 +77,8 @@ def test_a_rejected_gate_is_a_command_error_with_its_exit_code(call, pool):
 
 
 @pytest.fixture
-def mine(tmp_path):
-    """Settings of a user's own, with a database of their own."""
+def custom_database(tmp_path):
+    """Write the settings module `mine.py`, and return the path of the database that it names."""
     database = tmp_path / "mine.sqlite3"
     (tmp_path / "mine.py").write_text(
         "from arena.settings import *\n"
@@ -88,11 +88,13 @@ def mine(tmp_path):
 
 
 @pytest.mark.slow
-def test_other_settings_are_named_by_flag_or_environment(shell, mine, new_database):
-    new_database(mine)
-    shell("pool", "create", "p", "--settings", "mine", f"--pythonpath={mine.parent}")
+def test_other_settings_are_named_by_flag_or_environment(shell, custom_database, new_database):
+    new_database(custom_database)
+    shell("pool", "create", "p", "--settings", "mine", f"--pythonpath={custom_database.parent}")
     assert not Pool.objects.filter(name="p").exists()
-    listed = shell("pool", "list", "--json", DJANGO_SETTINGS_MODULE="mine", PYTHONPATH=mine.parent)
+    listed = shell(
+        "pool", "list", "--json", DJANGO_SETTINGS_MODULE="mine", PYTHONPATH=custom_database.parent
+    )
     assert [pool["name"] for pool in listed.json] == ["p"]
 
 
@@ -103,7 +105,7 @@ def test_settings_that_cannot_be_used_get_one_line(arena, monkeypatch, module, w
 
 
 @pytest.mark.slow
-def test_a_script_gets_a_new_database_and_does_not_load_the_admin(home, mine):
+def test_a_script_gets_a_new_database_and_does_not_load_the_admin(home, custom_database):
     script = (
         "import sys, django; from django.core.management import call_command; django.setup(); "
         "call_command('pending'); assert 'arena.admin' not in sys.modules"
@@ -111,4 +113,4 @@ def test_a_script_gets_a_new_database_and_does_not_load_the_admin(home, mine):
     env = os.environ | {"DJANGO_SETTINGS_MODULE": "mine", "PYTHONPATH": str(ROOT)}
     printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     assert printed == "No match is waiting for a result.\n"
-    assert mine.stat().st_mode & 0o077 == 0
+    assert custom_database.stat().st_mode & 0o077 == 0

@@ -1,4 +1,4 @@
-"""The entry point and the choice of database."""
+"""Tests of the command line's entry point and of how it chooses the database."""
 
 import shutil
 import socket

@@ -1,4 +1,4 @@
-"""The Python client, against real sites."""
+"""Tests of the Python client against real sites."""
 
 import os
 import signal
@@ -25,6 +25,7 @@ INSTANT = f"{AGENTS}:Instant"
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, new_database):
+    """Yield the client of a local site with two worker processes, shared by this module."""
     home = new_database(tmp_path_factory.mktemp("home") / "arena.sqlite3").parent
     with Arena.local(jobs=2, home=home) as arena:
         yield arena
@@ -32,7 +33,11 @@ def site(tmp_path_factory, new_database):
 
 @pytest.fixture
 def four(site, request):
-    """A pool, and a way to make IDs that no other test has."""
+    """Return a new Connect Four pool on the shared site.
+
+    Its extra method `add(id, **details)` registers an agent, by default a random player. `add` puts
+    the test's name before `id`, because engine IDs must be unique on the whole site.
+    """
     name = "".join(filter(str.isalnum, request.node.name))[-60:]
     pool = site.pool(name, game="openspiel:connect_four")
     pool.add = lambda id, **details: pool.register(f"{name}/{id}", **{"agent": INSTANT} | details)
@@ -40,8 +45,11 @@ def four(site, request):
 
 
 @pytest.fixture
-def disturb(site, monkeypatch):
-    """Replaces the answers to the next requests, which the site has carried out."""
+def response_faults(site, monkeypatch):
+    """Return a list of faults, each of which replaces the response to one of the next requests.
+
+    A fault is an exception to raise or an HTTP status. The site still carries out the request.
+    """
     monkeypatch.setattr(connection, "FIRST_PAUSE", 0.001)
     faults, send = [], site._connection._http.send
 
@@ -76,7 +84,7 @@ def test_the_training_loop_in_the_docs_learns_although_it_is_killed(home, mark):
     assert ratings["step-4"] > ratings["step-1"] > ratings["step-0"]
 
 
-def test_it_imports_no_django_and_knows_every_condition():
+def test_the_client_imports_no_django_and_knows_every_condition():
     check = "import sys, arena.client; sys.exit('django' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)
     assert typing.get_type_hints(client.Conditions).keys() == asdict(Conditions()).keys()
@@ -257,14 +265,14 @@ def test_errors_are_raised_by_their_code(site, four):
             call()
 
 
-def test_lost_answers_make_nothing_twice(site, four, disturb):
-    disturb += [httpx.ReadTimeout("lost"), 502]
+def test_lost_answers_make_nothing_twice(site, four, response_faults):
+    response_faults += [httpx.ReadTimeout("lost"), 502]
     one, other = four.add("a"), four.add("b")
-    disturb += [httpx.RemoteProtocolError("lost"), 504]
+    response_faults += [httpx.RemoteProtocolError("lost"), 504]
     run = four.run(np.int64(2), engine=one).wait()
     assert [row["id"] for row in site._connection.each("runs/", pool=four.name)] == [run.run_id]
     test = four.compare(one, other, games=20_000).stop()
-    disturb.append(httpx.ReadTimeout("lost"))
+    response_faults.append(httpx.ReadTimeout("lost"))
     with pytest.raises(client.UnavailableError):
         test.extend(2)
 
@@ -347,7 +355,7 @@ def test_a_worker_makes_a_book_for_the_client(site):
 def test_a_restarted_script_finds_its_runs_its_tests_and_its_latest_step(four):
     assert (four.latest_step(), four.runs(), four.tests()) == (None, [], [])
     meta = {"loss": np.float64(0.25), "size": (3, 3), "done": False, "nan": float("nan")}
-    # Two such agents share each pair's points, so the gate fails.
+    # Two `First` agents get equal points from each pair of games, so the gate fails.
     add = partial(four.add, agent=f"{AGENTS}:First")
     first = add("a0", step=0, series="a", meta=meta)
     assert first.meta == {"loss": 0.25, "size": [3, 3], "done": False, "nan": "nan"}

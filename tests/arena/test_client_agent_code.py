@@ -1,4 +1,4 @@
-"""The client uploads all of an agent's own code."""
+"""Tests that the client uploads all of an agent's own code."""
 
 from pathlib import Path
 

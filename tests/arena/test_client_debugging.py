@@ -1,4 +1,4 @@
-"""The client probes an engine, and fetches a faulty engine's input and the longer PGN."""
+"""Tests of the client's debugging aids: probes, an engine's input, and PGN with more comments."""
 
 from pathlib import Path
 

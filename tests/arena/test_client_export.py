@@ -1,4 +1,4 @@
-"""The client's `export` chooses games as the command does."""
+"""Tests that the client's `export` chooses the same games as the command."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A keyword of the client is named as its command's flag and as its route's key."""
+"""Tests that each keyword of the client has the same name as its flag and its API key."""
 
 import inspect
 import typing
@@ -11,6 +11,7 @@ from arena.client import Arena, Pool, Run
 from registry.conditions import CONDITIONS
 from tests.arena.test_interfaces import flags_of
 
+# The command and the API route that correspond to each method of the client.
 CALLS = {
     Arena.pool: ("pool create", "post pools/"),
     Pool.update: ("pool update", "patch pools/{name}/"),
@@ -31,19 +32,22 @@ CALLS = {
     Run.stop: ("stop", "post runs/{id}/stop/"),
     Run.abort: ("abort run", "post runs/{id}/abort/"),
 }
-# These choose the pool, concern the terminal or its own workers, or are a second spelling.
+# These flags need no keyword. They choose the pool, concern the terminal or the command's own
+# workers, or are a second spelling of another flag.
 ONLY_FLAGS = {
     *("pool", "all_pools", "database", "json", "format", "quiet", "detach", "logs_dir"),
     *("jobs", "pin_cpus", "oversubscribe", "syzygy", "m"),
 }
-# `files` are uploaded, `parent` is the first word of `clone`, and `rated` is an earlier spelling.
+# These keywords need no flag: `files` are uploaded, `parent` is the first argument of `clone`, and
+# `rated` is an earlier spelling.
 ONLY_KEYWORDS = {"files", "parent", "rated"}
-# The client turns these into a stored book, an engine's `limit`, the end of its paging, or files.
+# These keywords need no API key, because the client handles them itself. It turns them into a
+# stored book, an engine's `limit`, the end of its paging, or local files.
 NOT_SENT = {"openings", "plies", "no_limit", "limit", "out", "format", "all_positions"}
 
 
 def keywords_of(method):
-    """Return the names of all its parameters, and of those that can only be keywords."""
+    """Return the names of all parameters of `method`, and the names of its keyword-only ones."""
     parameters = inspect.signature(method).parameters.values()
     hints = typing.get_type_hints(method)
     keywords = {one.name for one in parameters if one.kind is one.KEYWORD_ONLY}
@@ -54,7 +58,10 @@ def keywords_of(method):
 
 
 def spellings_of(command):
-    """Return the names that each flag may have as a keyword. A repeatable one is a plural."""
+    """Return, for each flag of `command`, the set of names that its keyword may have.
+
+    The sets include plurals, because the keyword for a repeatable flag is a plural.
+    """
     name = command.split()[0]
     flags = flags_of(load_command_class("arena", name).create_parser("arena", name), name)
     found = []
@@ -66,6 +73,7 @@ def spellings_of(command):
 
 @pytest.fixture(scope="module")
 def keys_of():
+    """Return a function that gives the query parameters or body keys of a route in the schema."""
     schema = SchemaGenerator().get_schema(public=True)
 
     def keys_of(route):

@@ -1,4 +1,4 @@
-"""A field that a request declares gets its flag and its input, with no edit to an interface."""
+"""Tests that a request's declared field gets a flag and a form field with no other edit."""
 
 from dataclasses import dataclass
 
@@ -12,18 +12,18 @@ from registry.inputs.fields import declare
 
 @pytest.fixture
 def requests(monkeypatch):
-    """Gives `GateRequest` more fields, and lists the requests that reach the service."""
+    """Add fields to `GateRequest`, and return a list of their values in each started request."""
 
     @dataclass(frozen=True)
-    class Grown(GateRequest):
+    class ExtendedRequest(GateRequest):
         weight: int = declare(5, int, "N", "higher goes first, 100% of the time")
         announce: bool = declare(True, bool, "", "tell everybody")
         referee: str | None = declare(None, str, "ID", "who judges", names="engine")
         odds: tuple | None = declare(None, float, "", "factors", parts=("ours", "theirs"))
         build: str = declare("", str, "CMD", "runs on workers", trusted=True)
 
-    for name in ("__dataclass_fields__", "__init__", *Grown.__annotations__):
-        monkeypatch.setattr(GateRequest, name, getattr(Grown, name), raising=False)
+    for name in ("__dataclass_fields__", "__init__", *ExtendedRequest.__annotations__):
+        monkeypatch.setattr(GateRequest, name, getattr(ExtendedRequest, name), raising=False)
     seen, start = [], experiment_runs.start
 
     def recording(request, *arguments, **options):

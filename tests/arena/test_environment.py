@@ -1,4 +1,4 @@
-"""Time zones, and the ways to reach PostgreSQL."""
+"""Tests of the time zone setting and of the ways to connect to PostgreSQL."""
 
 import sys
 import zoneinfo
@@ -26,7 +26,10 @@ def server():
 
 @pytest.fixture
 def session(django_db_blocker):
-    """The settings of a connection to a URL."""
+    """Return a function that connects to a database URL and returns the session's settings.
+
+    The extra key "client" holds the client's address, which is None on a Unix socket.
+    """
 
     def session(url):
         connection = ConnectionHandler({"default": environment.database(url)})["default"]
@@ -96,6 +99,8 @@ def test_a_socket_host_works(server, session, form):
     assert session(url).items() >= (OUR_TIMEOUTS | {"client": None}).items()
 
 
+# This script stalls for a second at the last row of a bulk update, inside a transaction that may be
+# idle for only 300 ms.
 FREEZING_BETWEEN_ROWS = """
 import time
 from django.db import connection, transaction
@@ -118,8 +123,8 @@ with transaction.atomic(), connection.cursor() as cursor:
 
 def test_a_process_that_freezes_while_it_writes_many_rows_loses_its_locks(postgres, shell):
     shell("list", DATABASE_URL=postgres.url)
-    told = shell("shell", "-c", FREEZING_BETWEEN_ROWS, DATABASE_URL=postgres.url, code=1).err
-    assert "idle-in-transaction timeout" in told
+    stderr = shell("shell", "-c", FREEZING_BETWEEN_ROWS, DATABASE_URL=postgres.url, code=1).err
+    assert "idle-in-transaction timeout" in stderr
 
 
 @pytest.mark.slow

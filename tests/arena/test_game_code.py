@@ -1,4 +1,4 @@
-"""A pool whose game is a Python file of its maintainer's."""
+"""Tests of pools whose game is defined by a maintainer's own Python file."""
 
 import hashlib
 import sys
@@ -23,42 +23,46 @@ from tests.support import AGENTS, ROOT, slow
 
 NIM = (ROOT / "docs/examples/nim.py").read_text()
 GAME = "openspiel:my_nim(stones=9)"
+# The same game with the opposite winner.
 MISERE = NIM.replace("if self.mover == 1 else", "if self.mover == 0 else")
+# The line of the game's code that applies a move. Tests insert failures there.
 TAKE = "        self.stones -= action + 1\n"
 
 
 @pytest.fixture
-def file(tmp_path):
-    def file(text=NIM):
+def write_code(tmp_path):
+    """Return a function that writes a game's code to a file, and returns the file's path."""
+
+    def write_code(text=NIM):
         (tmp_path / "nim.py").write_text(text)
         return tmp_path / "nim.py"
 
-    return file
+    return write_code
 
 
 @pytest.fixture
-def create(arena, file):
-    """Makes a pool, and returns the name by which its jobs know the game."""
+def create_pool(arena, write_code):
+    """Return a function that creates a pool, and returns its game's name with the code's hash."""
 
-    def create(name="nim", text=NIM, game=GAME):
-        arena("pool", "create", name, "--game", game, "--game-code", file(text))
+    def create_pool(name="nim", text=NIM, game=GAME):
+        arena("pool", "create", name, "--game", game, "--game-code", write_code(text))
         return Pool.objects.get(name=name).game
 
-    return create
+    return create_pool
 
 
 @pytest.fixture
-def first(play, engines):
-    """Plays a game from its start between two agents that take one stone at a time."""
+def play_nim(play, engines):
+    """Return a function that plays a game between two agents that take one stone at a time."""
     engines.poller.fetch = jobs.fetch
     return lambda game, **more: play(
         agent("First"), agent("First"), game=game, **{"no_book": True} | more
     )
 
 
-def test_two_pools_play_their_own_code_under_one_name_in_other_processes(create, first):
-    usual, misere = create(), create("misere", "print('loading')\n" + MISERE)
-    played = [first(game) for game in (usual, misere, usual)]
+def test_two_pools_play_their_own_code_under_one_name_in_other_processes(create_pool, play_nim):
+    usual, misere = create_pool(), create_pool("misere", "print('loading')\n" + MISERE)
+    played = [play_nim(game) for game in (usual, misere, usual)]
     assert [one.outcome.result for one in played] == ["white", "black", "white"]
     with boards._poller():
         steps = boards.text_steps(misere, played[1].text)
@@ -69,12 +73,12 @@ def test_two_pools_play_their_own_code_under_one_name_in_other_processes(create,
 
 @pytest.mark.slow
 def test_its_random_openings_follow_the_seed_and_one_process_serves_all_games(
-    create, first, engines
+    create_pool, play_nim, engines
 ):
-    game = create(game="openspiel:my_nim(stones=30)")
+    game = create_pool(game="openspiel:my_nim(stones=30)")
     lines, processes = [], set()
     for seed in (1, 1, 2):
-        lines.append(text_records.play_in(first(game, seed=seed, no_book=False).text))
+        lines.append(text_records.play_in(play_nim(game, seed=seed, no_book=False).text))
         processes.add(engines.poller.residents[game].process)
     assert lines[0] == lines[1] != lines[2]
     assert len(processes) == 1
@@ -83,23 +87,23 @@ def test_its_random_openings_follow_the_seed_and_one_process_serves_all_games(
 @pytest.mark.slow
 @pytest.mark.parametrize("games", ["compare a b", "selfplay a"])
 def test_a_changed_file_is_refused_once_there_are_games_and_the_same_changes_nothing(
-    arena, create, file, games
+    arena, create_pool, write_code, games
 ):
-    create(text=MISERE)
-    arena("pool", "update", "nim", "--game-code", file())
+    create_pool(text=MISERE)
+    arena("pool", "update", "nim", "--game-code", write_code())
     for id in "ab":
         arena("register", id, "--agent", f"{AGENTS}:First", "--pool", "nim")
     arena(*games.split(), "--games", 2, "--detach")
-    arena("pool", "update", "nim", "--game", GAME, "--game-code", file())
+    arena("pool", "update", "nim", "--game", GAME, "--game-code", write_code())
     arena("pool", "update", "nim", "--game", GAME)
-    refusal = arena.refused("pool", "update", "nim", "--game-code", file(MISERE))
+    refusal = arena.refused("pool", "update", "nim", "--game-code", write_code(MISERE))
     assert "other rules must not mix" in refusal
     [stored] = arena.json("pool", "list")
     assert (stored["game"], stored["game_code"]) == (GAME, hashlib.sha256(NIM.encode()).hexdigest())
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ("x = 1\nraise KeyError('board')", "its code raised KeyError: 'board' (line 2)"),
         (NIM.replace('"my_nim"', '"other"'), "registers other, and it must register my_nim"),
@@ -121,57 +125,61 @@ def test_a_changed_file_is_refused_once_there_are_games_and_the_same_changes_not
     ids=lambda text: text[:20],
 )
 def test_a_file_that_cannot_be_played_is_refused_with_the_cause(
-    arena, file, tmp_path, monkeypatch, text, said
+    arena, write_code, tmp_path, monkeypatch, text, message
 ):
-    if "takes over" in said:
+    if "takes over" in message:
         monkeypatch.setattr(openspiel, "SECONDS", 3)
     (tmp_path / "helpers.py").touch()
-    assert said in arena.refused("pool", "create", "nim", "--game", GAME, "--game-code", file(text))
+    assert message in arena.refused(
+        "pool", "create", "nim", "--game", GAME, "--game-code", write_code(text)
+    )
     assert not Pool.objects.filter(name="nim").exists()
 
 
-def test_code_needs_a_game_of_openspiel(arena, file):
-    assert "--game openspiel:NAME" in arena.refused("pool", "create", "x", "--game-code", file())
+def test_code_needs_a_game_of_openspiel(arena, write_code):
+    assert "--game openspiel:NAME" in arena.refused(
+        "pool", "create", "x", "--game-code", write_code()
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("failure", "said"),
+    ("failure", "message"),
     [("1 / 0", "raised ZeroDivisionError"), ("__import__('time').sleep(99)", "no answer in 2 s")],
 )
 def test_code_that_fails_in_play_blames_no_agent_and_spoils_no_later_game(
-    create, first, tmp_path, failure, said
+    create_pool, play_nim, tmp_path, failure, message
 ):
     switch = tmp_path / "fail"
     fails = f"        if __import__('os').path.exists({str(switch)!r}): {failure}\n"
-    game = create(text=NIM.replace(TAKE, fails + TAKE))
+    game = create_pool(text=NIM.replace(TAKE, fails + TAKE))
     switch.touch()
-    with pytest.raises(RefereeError, match=f"The game's code failed.*{said}"):
-        first(game, move_deadline=2 if "sleep" in failure else 60)
+    with pytest.raises(RefereeError, match=f"The game's code failed.*{message}"):
+        play_nim(game, move_deadline=2 if "sleep" in failure else 60)
     switch.unlink()
-    assert first(game).outcome.result == "white"
+    assert play_nim(game).outcome.result == "white"
 
 
 @pytest.mark.slow
-def test_an_error_in_an_agents_process_names_the_line_of_the_games_code(create, first):
+def test_an_error_in_an_agents_process_names_the_line_of_the_games_code(create_pool, play_nim):
     legal = "        return list(range(min(MOST_TAKEN"
     fails = "        if self.stones == 5 and 'agent_host' in sys.argv[0]: json.loads('pile')\n"
     text = "import json, sys\n" + NIM.replace(legal, fails + legal)
     line = text.splitlines(keepends=True).index(fails) + 1
-    outcome = first(create(text=text)).outcome
+    outcome = play_nim(create_pool(text=text)).outcome
     assert outcome.fault == "white"
     assert f"raised JSONDecodeError in line {line} of the game's code: Expecting" in outcome.reason
 
 
 @pytest.mark.slow
-def test_a_host_that_cannot_get_the_file_declines_the_game(first):
+def test_a_host_that_cannot_get_the_file_declines_the_game(play_nim):
     with pytest.raises(MissingError, match="the game's code cannot be had"):
-        first(f"{GAME}@{'0' * 64}")
+        play_nim(f"{GAME}@{'0' * 64}")
 
 
 @pytest.mark.slow
-def test_books_and_probes_use_the_code(arena, create, tmp_path):
-    create()
+def test_books_and_probes_use_the_code(arena, create_pool, tmp_path):
+    create_pool()
     (tmp_path / "book.txt").write_text("0 1\n2 2 2\n")
     assert arena.json("book", "add", tmp_path / "book.txt", "--pool", "nim")[0]["size"] == 1
     arena("register", "a", "--agent", f"{AGENTS}:First", "--pool", "nim")
@@ -179,8 +187,8 @@ def test_books_and_probes_use_the_code(arena, create, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_api_and_the_site_take_the_file(api, act, create):
-    sha256 = create().partition("@")[2]
+def test_the_api_and_the_site_take_the_file(api, act, create_pool):
+    sha256 = create_pool().partition("@")[2]
     body = {"name": "api", "game": GAME, "game_code": sha256}
     assert api("POST pools/", body, 201)["game_code"] == sha256
     upload = SimpleUploadedFile("nim.py", MISERE.encode())
@@ -192,8 +200,8 @@ def test_the_api_and_the_site_take_the_file(api, act, create):
 
 @pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
-def test_a_backup_says_so_if_the_code_is_lost(arena, create, tmp_path):
-    sha256 = create().partition("@")[2]
+def test_a_backup_says_so_if_the_code_is_lost(arena, create_pool, tmp_path):
+    sha256 = create_pool().partition("@")[2]
     arena("backup", tmp_path / "whole.zip")
     (settings.ARENA_HOME / "store" / sha256).unlink()
     assert "the game's code of pool nim" in arena.refused("backup", tmp_path / "lacking.zip")

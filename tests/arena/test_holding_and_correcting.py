@@ -1,4 +1,4 @@
-"""Holding a batch and correcting its results and records, through each interface."""
+"""Tests of holding a batch open and correcting its results and records, in each interface."""
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -17,12 +17,13 @@ def pgn(white="?", black="?", moves="1. e4 1-0"):
 
 
 def stored(match):
+    """Return the result and the reported PGN that the database has for `match`."""
     return Match.objects.values_list("result", "record__given_pgn").get(pk=match.pk)
 
 
 @pytest.fixture
 def match(pool):
-    """The only match of a held batch, between a and b. Engines c and d are in the same pool."""
+    """Return the only match of a held batch, between a and b. The pool also has c and d."""
     pool("disable", "c")
     pool.schedule(1)
     Batch.objects.update(keep_open=True)
@@ -32,7 +33,10 @@ def match(pool):
 
 @pytest.fixture(params=["command", "api", "site"])
 def send(request, pool, api, act, tmp_path):
-    """Reports or corrects a match through one interface, and returns the answer's text."""
+    """Return a function that reports or corrects a match, and returns the text of the answer.
+
+    A test that uses this fixture runs once for each interface.
+    """
 
     def send(verb, match, result, record, *, refused=False):
         if request.param == "site":
@@ -52,8 +56,8 @@ def send(request, pool, api, act, tmp_path):
 
 def test_a_record_of_other_engines_of_the_pool_is_refused(match, send):
     for names in (("c", "delta 2"), (match.white_id, "c"), ("d", match.white_id)):
-        told = send("report", match, "white", pgn(*names), refused=True)
-        assert f"another game: {names[0]} as White and {names[1]} as Black" in told
+        refusal = send("report", match, "white", pgn(*names), refused=True)
+        assert f"another game: {names[0]} as White and {names[1]} as Black" in refusal
     assert stored(match) == ("", None)
     send("report", match, "white", right := pgn(match.white_id, match.black_id))
     assert "another game" in send("correct", match, "white", pgn("c", "d"), refused=True)
@@ -64,7 +68,7 @@ def test_a_record_of_other_engines_of_the_pool_is_refused(match, send):
     "names", [("c", "Toga II"), ("c", "c"), ("Stockfish 15.1", "d"), ("x", "y"), ("Twin", "Twin 2")]
 )
 def test_names_that_the_right_engines_may_have_announced_are_taken(pool, match, api, names):
-    """A clone announces its parent's name, and an imported player has a real engine's."""
+    """A clone announces its parent's name, and an imported player may have a real engine's name."""
     pool("pool", "create", "other", "--game", "chess", "--no-book")
     for id in "xy":
         pool("register", id, "--command", f"./{id}", "--pool", "other")
@@ -93,8 +97,8 @@ def test_a_wrong_record_is_replaced_while_the_result_stays(match, send):
 
 def test_a_wrong_result_leads_to_its_correction(pool, match, send):
     send("report", match, "white", pgn())
-    told = send("report", match, "black", "1. d4 0-1", refused=True)
-    assert "change it with" in told
+    refusal = send("report", match, "black", "1. d4 0-1", refused=True)
+    assert "change it with" in refusal
     send("correct", match, "black", "1. d4 0-1")
     pool("finalize", match.batch_id)
     assert pool.ratings()[match.black_id] == 1516

@@ -1,4 +1,4 @@
-"""Seeing and accepting a host's own copy of an engine, on the site and by the API."""
+"""Tests of seeing and accepting a host's differing copy of an engine, on the site and by API."""
 
 import pytest
 
@@ -12,7 +12,7 @@ from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 
 @pytest.fixture
 def engine(pool):
-    """Engine `a`, whose program on the live worker `far@two` is not its first host's."""
+    """Return engine a, whose program differs on three hosts. Host `far@two` has a live worker."""
     for host, sha256 in (("one", "1"), ("far@two", "2"), ("three", "3")):
         pins.first_use("a", {"./a": {"path": "/<a>", "sha256": sha256, "signature": ""}}, host)
     workers.sign_on(workers.WorkerConfig("two:1", 1, host="two", user="far"))

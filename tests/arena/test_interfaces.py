@@ -1,6 +1,6 @@
-"""What scripts rely on, pinned: flags, JSON keys, API routes and the admin's addresses.
+"""Snapshot tests of what scripts rely on: flags, JSON keys, API routes and the admin's URLs.
 
-After a deliberate change, `ARENA_TEST_UPDATE=1` writes the snapshots anew.
+After a deliberate change, run these tests with `ARENA_TEST_UPDATE=1` to rewrite the snapshots.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from runner.models import Worker
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 from tests.recorded import DATA
 
-# Django gives these to every command.
+# Django adds these flags to every command.
 STOCK_FLAGS = {
     "help",
     "version",
@@ -35,6 +35,7 @@ STOCK_FLAGS = {
 
 
 def assert_unchanged(name, found):
+    """Assert that `found` equals the snapshot `name` in `tests/data/interfaces`."""
     path = DATA / "interfaces" / f"{name}.json"
     if os.environ.get("ARENA_TEST_UPDATE"):
         lines = (f"{json.dumps(key)}: {json.dumps(found[key])}" for key in sorted(found))
@@ -43,6 +44,7 @@ def assert_unchanged(name, found):
 
 
 def flags_of(parser, command):
+    """Return a description of each argument of `parser` and its subcommands, by name."""
     found = {}
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
@@ -70,7 +72,7 @@ def test_every_commands_flags():
 
 
 def keys_of(value, path=""):
-    """Each key's path with the types of its values."""
+    """Return the path and the type of each leaf of the JSON `value`, such as ".id: number"."""
     if isinstance(value, dict):
         return {key for name, inner in value.items() for key in keys_of(inner, f"{path}.{name}")}
     if isinstance(value, list) and value:
@@ -160,6 +162,7 @@ def test_every_api_route_with_its_operation_id_and_input(api):  # noqa: F811
 
 
 def named_urls(patterns):
+    """Yield the names of the admin's URL patterns for lists, rows and files."""
     for pattern in patterns:
         if isinstance(pattern, URLResolver):
             yield from named_urls(pattern.url_patterns)

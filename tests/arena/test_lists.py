@@ -1,4 +1,4 @@
-"""What a list's keeper reads and sets, through each interface."""
+"""Tests of rating lists in each interface: leaderboards, charts, anchors and tournaments."""
 
 import csv
 import io
@@ -16,7 +16,11 @@ from tests.matches.play import finish, take
 
 @pytest.fixture
 def played(pool):
-    """Of each pairing's games, the later engine wins three in four."""
+    """Play a tournament of a, v1 and =v2, which get stronger in that order, and return `pool`.
+
+    The stronger engine of each pairing wins three of its four games. The ID "=v2" looks like a
+    formula to a spreadsheet.
+    """
     pool("clone", "a", "=v2", "--step", 200, "--meta", "loss=0.25", "--meta", "lr = 1e-3")
     pool("clone", "=v2", "v1", "--step", 100)
     pool("pool", "update", "default", "--champion", "v1")
@@ -77,8 +81,8 @@ def test_anchors_are_set_through_each_interface(played, api, act):
     assert anchored() == {"v1": 5}
     act(Pool.objects.get(), "edit", anchors="a=1\r\nv1 = 2", no_book="True", game="chess")
     assert anchored() == {"a": 1, "v1": 2}
-    for typed, told in ((["a", "v1"], "needs its rating"), (["a=high"], "ID=RATING")):
-        assert told in played.refused(
+    for typed, message in ((["a", "v1"], "needs its rating"), (["a=high"], "ID=RATING")):
+        assert message in played.refused(
             "pool", "update", "default", *(f"--anchor={t}" for t in typed)
         )
     assert api("PATCH pools/default/", {"anchor": ""})["anchors"] == {}

@@ -1,4 +1,4 @@
-"""Networks and presets through the API and on the site."""
+"""Tests of networks and presets in the API and on the site."""
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 

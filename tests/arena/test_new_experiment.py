@@ -1,4 +1,4 @@
-"""An experiment's own file and its command's file are all that a new kind of test needs."""
+"""Tests that a new kind of experiment needs only its own module and its command's module."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import pytest
 from tests.recorded import DATA
 from tests.support import ROOT, mock
 
+# This script runs in a copy of the product, and starts the new experiment by API and by form.
 THROUGH_THE_SITE = """
 import json
 from django.contrib.auth.models import User

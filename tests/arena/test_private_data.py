@@ -1,4 +1,4 @@
-"""What other users can read in a data directory that is open to them."""
+"""Tests of what other users of the machine can read in a data directory that is open to them."""
 
 import io
 import os
@@ -16,6 +16,7 @@ RUN = "logs/20260131-235959-run-7"
 
 @pytest.fixture
 def open_home(tmp_path, monkeypatch):
+    """Yield a data directory that all users may read, with the usual umask of 022 in force."""
     previous = os.umask(0o022)
     path = tmp_path / "open"
     path.mkdir()
@@ -35,7 +36,7 @@ def mode(path):
 
 
 def readable(home):
-    """The files that another user can reach and read."""
+    """Return the relative paths of the files in `home` that another user can reach and read."""
     found = set()
     for path in home.rglob("*"):
         name = path.relative_to(home)

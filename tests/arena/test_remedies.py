@@ -1,3 +1,5 @@
+"""Tests of how each interface words an error's remedies, which tell the user what to do next."""
+
 import ast
 
 import pytest
@@ -39,6 +41,7 @@ def test_each_interface_words_the_ways_out_that_it_has(interface, ways):
 
 
 def remedies_in_the_source():
+    """Yield a sample for each `Remedy(...)` call in the product whose action is a literal."""
     for package in ("arena", "runner", "matches", "registry"):
         for path in (ROOT / package).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text())):

@@ -1,4 +1,4 @@
-"""An update never migrates unasked for a backup, under live workers, or without a copy."""
+"""Tests that a database is never migrated by `backup`, under live workers, or without a copy."""
 
 import gzip
 import json
@@ -24,7 +24,8 @@ from tests.recorded import DATA
 from tests.support import ROOT, slow
 
 FORMAT_1 = DATA / "format-1"
-# It dies as the last migration of `matches` is recorded, when many others have run.
+# These settings end the process as it records a late migration of `matches`, when many other
+# migrations have already run.
 KILLED_WHILE_MIGRATING = """
 import os
 from django.db.models.signals import post_save
@@ -39,7 +40,7 @@ post_save.connect(die)
 
 
 class OldDatabase:
-    """What the first release left in a data directory."""
+    """The first release's data directory and database: PostgreSQL at `url`, or else SQLite."""
 
     def __init__(self, home, url):
         self.home, self.url, self.file = home, url, home / "arena.sqlite3"
@@ -64,12 +65,15 @@ class OldDatabase:
         return set(self.sql("SELECT app, name FROM django_migrations"))
 
     def is_unchanged(self):
+        """Return whether no migration has been applied since the database was set up."""
         return self.migrations() == self.migrations_at_first
 
     def copies(self):
+        """Return the paths of the safety copies that upgrades have made."""
         return sorted(self.home.glob("*before-*"))
 
     def hear_from(self, name, seconds_ago=0):
+        """Make the database show a running worker `name` that was last seen `seconds_ago`."""
         when = datetime.now(UTC) - timedelta(seconds=seconds_ago)
         self.sql(
             f"UPDATE runner_worker SET name = '{name}', stopped = false, "
@@ -80,12 +84,14 @@ class OldDatabase:
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def old(request, tmp_path):
+    """Return an `OldDatabase`. A test that uses it runs on SQLite and on PostgreSQL."""
     url = request.getfixturevalue("postgres").url if request.param == "postgresql" else ""
     return OldDatabase(tmp_path / "old", url)
 
 
 @pytest.fixture
 def old_file(tmp_path):
+    """Return an `OldDatabase` on SQLite."""
     return OldDatabase(tmp_path / "old", "")
 
 
@@ -95,6 +101,7 @@ def manifest(backup):
 
 
 def columns(backup):
+    """Return the column names of each table in the zip file `backup`."""
     with zipfile.ZipFile(backup) as archive:
         tables = [name for name in archive.namelist() if name.startswith("tables/")]
         return {name: set(json.loads(archive.read(name).splitlines()[0])) for name in tables}
@@ -139,13 +146,13 @@ def test_backup_does_not_create_a_database_and_replace_the_last_backup_with_it(s
 @pytest.mark.slow
 @pytest.mark.parametrize("room", [20_000, 33_000], ids=["for nothing", "to read"])
 def test_backup_works_when_the_data_disk_is_full(shell, tmp_path, new_database, room):
-    place = {"DATABASE_URL": new_database(tmp_path / "full.sqlite3")}
-    shell("register", "a", "--command", "./a", **place)
-    with closing(sqlite3.connect(place["DATABASE_URL"])) as other:
+    env = {"DATABASE_URL": new_database(tmp_path / "full.sqlite3")}
+    shell("register", "a", "--command", "./a", **env)
+    with closing(sqlite3.connect(env["DATABASE_URL"])) as other:
         if room > 32_768:
             # The write-ahead log is past the limit already, so nothing can be added to it.
             other.executescript("CREATE TABLE filler AS SELECT zeroblob(50000)")
-        done = with_files_up_to(room, place, "backup", "b.zip")
+        done = with_files_up_to(room, env, "backup", "b.zip")
     assert (done.returncode, done.stderr) == (0, "")
     with zipfile.ZipFile("b.zip") as backup:
         assert b'"./a"' in backup.read("tables/registry.engine.jsonl")
@@ -157,9 +164,9 @@ def test_an_upgrade_keeps_a_private_copy_and_says_where(shell, old_file, command
     with closing(sqlite3.connect(old_file.file)) as still_open:
         # This change is in the write-ahead log alone, which a copy of the file would miss.
         still_open.executescript("UPDATE registry_engine SET name = 'Latest'")
-        said = shell(command, **old_file.env).err
+        stderr = shell(command, **old_file.env).err
     [copy] = old_file.copies()
-    assert str(copy) in said
+    assert str(copy) in stderr
     assert copy.stat().st_mode & 0o077 == 0
     assert "copy" not in shell(command, **old_file.env).err
     assert not old_file.is_unchanged()
@@ -172,9 +179,9 @@ def test_migrating_postgresql_keeps_a_backup_that_restores(shell, postgres, tmp_
     old = OldDatabase(tmp_path / "old", postgres.url)
     shell("migrate", "--plan", **old.env)
     assert old.copies() == []
-    said = shell("migrate", **old.env).err
+    stderr = shell("migrate", **old.env).err
     [copy] = old.copies()
-    assert str(copy) in said
+    assert str(copy) in stderr
     assert columns(copy) == columns(FORMAT_1 / "backup.zip")
     shell("restore", copy, ARENA_HOME=old.home, DATABASE_URL="restored.sqlite3")
 

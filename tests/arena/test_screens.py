@@ -1,4 +1,4 @@
-"""A screen through the API and on the site."""
+"""Tests of screens in the API and on the site."""
 
 from arena import models
 from arena.admin import links
@@ -38,6 +38,6 @@ def test_a_screen_is_started_from_the_form_and_followed_on_its_page(act, browser
     assert "0 of 2 patches decided" in text_of(viewer.get(links.listing("test")))
     play()
     text = text_of(viewer.get(address))
-    for told in ("The merge against the base", "a+screen", "passed in a screen of 2 patches"):
-        assert told in text
+    for expected in ("The merge against the base", "a+screen", "passed in a screen of 2 patches"):
+        assert expected in text
     assert "a+screen" in text_of(viewer.get("/admin/"))

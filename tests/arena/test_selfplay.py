@@ -1,4 +1,4 @@
-"""Self-play in the API, on the site, in a backup and in the client."""
+"""Tests of self-play in the API, on the site, in a backup and in the client."""
 
 import gzip
 import json
@@ -21,7 +21,7 @@ from tests.support import AGENTS
 
 @pytest.fixture
 def played(api, arena):
-    """A run of three games, and one forfeit."""
+    """Return a finished self-play run of three games, in which one more game was forfeited."""
     arena("pool", "update", "default", "--game", "chess")
     api("POST selfplay-runs/", {"engine": "a", "games": 3}, 201, "operator")
     source = tasks.source_for(workers.WorkerConfig("here", 1), lambda: True)

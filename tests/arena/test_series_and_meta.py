@@ -1,4 +1,4 @@
-"""The labels that a training loop puts on its engines, and the curve that is drawn from them."""
+"""Tests of an engine's series and meta values, and of the chart that is drawn for each series."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Speed tests in the API, on the site and in the client, and the note that points to them."""
+"""Tests of speed tests in the API, the site and the client, and of the note that suggests one."""
 
 import pytest
 
@@ -15,7 +15,7 @@ from tests.repositories import RECIPE
 
 @pytest.fixture
 def measured(api):
-    """A finished test in which `a` is a tenth faster, and counts other nodes."""
+    """Return a finished speed test in which a is 10% faster than b, with a different node count."""
     run = api("POST speed-tests/", {"new": "a", "base": "b"}, 201, "operator")
     rounds = [[11 * nps, 10 * nps] for nps in range(1000, 1020)]
     SpeedTest.objects.update(rounds=rounds, seconds=2, new_nodes=7, base_nodes=8, worker="w")
@@ -61,7 +61,10 @@ def test_the_site_shows_the_result_and_lists_it(measured, browser):
 
 @pytest.fixture
 def commits(arena, tiny):
-    """`tidy` states the bench of `main`, and `patch` states none."""
+    """Return `arena` with a source in which `tidy` states the same bench as `main`.
+
+    The branch `patch` states no bench.
+    """
     tiny.git("checkout", "--quiet", "main")
     tiny.commit("Count\n\nBench: 1234")
     tiny.commit("Tidy\n\nBench: 1234", {"notes": ""}, branch="tidy")
@@ -82,11 +85,11 @@ def commits(arena, tiny):
     ],
 )
 def test_a_comparison_of_equal_benches_points_to_a_speed_test(commits, words, is_pointed):
-    told = commits(*words.split(), "--games", 2, "--detach").err
-    assert told.count("Both benches count 1,234 nodes") == is_pointed
+    stderr = commits(*words.split(), "--games", 2, "--detach").err
+    assert stderr.count("Both benches count 1,234 nodes") == is_pointed
 
 
-def test_it_points_there_once_workers_have_found_the_benches_equal(commits):
+def test_a_speed_test_is_suggested_once_workers_have_found_the_benches_equal(commits):
     commits("compare", "mine@patch", "mine@main", "--games", 4, "--detach")
     Build.objects.update(bench=1234)
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""What a command does around its work, in a process of its own."""
+"""Tests of how a command's process starts and ends: its imports, threads and garbage collection."""
 
 import os
 import subprocess
@@ -21,7 +21,10 @@ def engines(shell, arena):
 
 
 def evaluated_at_exit(expression, arguments, before=""):
-    """Run a command through the entry point, and return the expression's value as text."""
+    """Run a command in a new process, and return the printed value of `expression` at its exit.
+
+    The process runs the code `before` first.
+    """
     script = f"""
 import atexit, gc, sys
 from arena import cli

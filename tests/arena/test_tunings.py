@@ -1,4 +1,4 @@
-"""A tuning through the API and on the site."""
+"""Tests of tunings in the API and on the site."""
 
 from arena import models
 from arena.admin import links
@@ -35,8 +35,8 @@ def test_a_tuning_is_started_by_names_from_the_form_and_followed_on_its_page(poo
     play()
     page = viewer.get(links.page_of(run))
     assert "toself" in page.text, "the chart has its band"
-    for told in ("Measured: the tuned values", "That is not a measured gain", "weak (tuned)"):
-        assert told in text_of(page)
+    for expected in ("Measured: the tuned values", "That is not a measured gain", "weak (tuned)"):
+        assert expected in text_of(page)
     assert "weak (tuned)" in text_of(viewer.get(links.listing("test")))
     again = browser("maintainer").get(links.action(run, "tune_again")).context["form"]
     assert [again[name].value() for name in ("parameters", "test", "then_games")] == [

@@ -1,4 +1,4 @@
-"""What each release stored opens, whole: as a database of either kind, and as a backup."""
+"""Tests that each release's data opens without loss, from SQLite, PostgreSQL and a backup."""
 
 import gzip
 import json
@@ -23,7 +23,7 @@ TESTS_IN_FIT = (
     "games = Match.objects.filter(IN_FIT).exclude(stage=None); "
     "print(sorted({*games.values_list('run', flat=True)}))"
 )
-NAMES = """
+READ_RENUMBERED = """
 import json
 from arena.models import Reply
 from matches.models import Run, Stage
@@ -42,11 +42,13 @@ print(json.dumps({
     "imports": list(imports.values_list("pk", "description", "played", "started_by")),
 }))
 """
+# These tables are recomputed from the matches, so their numbers of rows may change.
 RECOUNTED = ("matches.pairtally", "matches.resulttally", "matches.enginetally")
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
-def place(request, tmp_path):
+def env(request, tmp_path):
+    """Return the environment of an empty installation, on SQLite and then on PostgreSQL."""
     url = request.getfixturevalue("postgres").url if request.param == "postgresql" else ""
     return {"DATABASE_URL": url, "ARENA_HOME": tmp_path / "upgraded"}
 
@@ -55,26 +57,34 @@ def unpacked(path):
     return gzip.decompress(path.read_bytes())
 
 
-def lay_out_database(shell, place, stored):
+def install_database(shell, env, stored):
+    """Put the database and the stored files from the folder `stored` into the installation `env`.
+
+    A PostgreSQL database is migrated here. A SQLite database is migrated by the next command.
+    """
     with zipfile.ZipFile(stored / "backup.zip") as backup:
-        backup.extractall(place["ARENA_HOME"], [n for n in backup.namelist() if "store/" in n])
-    if url := place["DATABASE_URL"]:
+        backup.extractall(env["ARENA_HOME"], [n for n in backup.namelist() if "store/" in n])
+    if url := env["DATABASE_URL"]:
         load = [binaries() / "psql", "--quiet", "--set=ON_ERROR_STOP=1", url]
         dump = unpacked(stored / "postgres.sql.gz")
         subprocess.run(load, input=dump, capture_output=True, check=True)
-        assert "migrate" in shell("list", code=1, **place).err
-        shell("migrate", **place)
+        assert "migrate" in shell("list", code=1, **env).err
+        shell("migrate", **env)
     else:
-        (place["ARENA_HOME"] / "arena.sqlite3").write_bytes(unpacked(stored / "arena.sqlite3.gz"))
+        (env["ARENA_HOME"] / "arena.sqlite3").write_bytes(unpacked(stored / "arena.sqlite3.gz"))
 
 
-def restore_backup(shell, place, stored):
-    shell("restore", stored / "backup.zip", **place)
+def restore_backup(shell, env, stored):
+    shell("restore", stored / "backup.zip", **env)
 
 
-def assert_whole(shell, place, stored, changed):
-    """`changed` has, by view and ID, the keys that the migrations are meant to change."""
-    rows = shell("shell", "-v0", "-c", COUNT_ROWS, **place).json
+def assert_nothing_lost(shell, env, stored, changed):
+    """Assert that the upgraded installation `env` has all the data in the folder `stored`.
+
+    `changed` gives the JSON keys that the migrations are meant to change. Its own keys are a
+    command's name, or a command's name and the ID of one row.
+    """
+    rows = shell("shell", "-v0", "-c", COUNT_ROWS, **env).json
     with zipfile.ZipFile(stored / "backup.zip") as backup:
         tables = {
             name.removeprefix("tables/").removesuffix(".jsonl"): rows_in(backup.read(name))
@@ -95,11 +105,13 @@ def assert_whole(shell, place, stored, changed):
     old_names |= {row["run_id"]: f"tuning {row['id']}" for row in tables.get("matches.tuning", ())}
     for view, before in views.items():
         limit = ["--limit", 999] if view == "history" else []
-        now = shell(view, "--all-pools", *limit, "--json", **place).json
+        now = shell(view, "--all-pools", *limit, "--json", **env).json
         now = [row for row in now if row.get("kind") != "import"]
         for old, new in zip(before, now, strict=True):
-            meant = {*changed.get(view, ()), *changed.get((view, old["id"]), ())}
-            assert_contains(new, renumbered(view, old, old_names, kept), meant, (view, old["id"]))
+            changed_keys = {*changed.get(view, ()), *changed.get((view, old["id"]), ())}
+            assert_contains(
+                new, renumbered(view, old, old_names, kept), changed_keys, (view, old["id"])
+            )
 
 
 def rows_in(table):
@@ -108,7 +120,11 @@ def rows_in(table):
 
 
 def renumbered(view, old, old_names, batches):
-    """Return a row as it is now that a test has its run's number and no batch."""
+    """Return the old row `old` of the command `view` as it should look after the upgrade.
+
+    A test now has the number of its run and has no batch. `old_names` gives the former name of each
+    test by run, and `batches` holds the IDs of the batches that remain.
+    """
     new = dict(old)
     if view in ("gates", "comparisons"):
         new |= {"id": old["run_id"], "batch_id": None}
@@ -124,28 +140,31 @@ def renumbered(view, old, old_names, batches):
     return new
 
 
-def assert_contains(new, old, meant, path):
-    """Later releases may add keys at any depth."""
+def assert_contains(new, old, changed_keys, path):
+    """Assert that `new` has all the values of `old`, except under the keys in `changed_keys`.
+
+    Later releases may add keys at any depth. `path` locates a difference in the failure's message.
+    """
     if isinstance(old, dict):
-        for key in old.keys() - meant:
-            assert_contains(new[key], old[key], meant, (*path, key))
+        for key in old.keys() - changed_keys:
+            assert_contains(new[key], old[key], changed_keys, (*path, key))
     elif isinstance(old, list):
         for new_item, old_item in zip(new, old, strict=True):
-            assert_contains(new_item, old_item, meant, path)
+            assert_contains(new_item, old_item, changed_keys, path)
     else:
         assert new == old, path
 
 
-@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
+@pytest.mark.parametrize("install", [install_database, restore_backup])
 @pytest.mark.slow
-def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
-    bring(shell, place, FORMAT_1)
+def test_format_1_opens_whole_and_its_run_goes_on(shell, env, install):
+    install(shell, env, FORMAT_1)
     changed = {"gates": ["ci95", "los", "elo"], ("runs", 4): ["conditions"]}
     changed |= {("history", id): ["repeat"] for id in (32, 33, 34)}
-    assert_whole(shell, place, FORMAT_1, changed)
+    assert_nothing_lost(shell, env, FORMAT_1, changed)
 
     def read(*command):
-        return shell(*command, "--json", **place).json
+        return shell(*command, "--json", **env).json
 
     [crowning, other] = read("gates", "--pool", "chess")
     assert (crowning["crowned"], other["crowned"]) == (True, False)
@@ -154,59 +173,59 @@ def test_format_1_opens_whole_and_its_run_goes_on(shell, place, bring):
     def in_fit(*flags):
         return {r["id"]: r["fitted_games"] for r in read("leaderboard", "--pool", "chess", *flags)}
 
-    # Each colour has one game, and an excluded one is replaced by its replay. Stubs all count, and
-    # the gate that passed does not.
+    # Repeats count once, so the fit has one game with each colour, and a repeat takes the place of
+    # an excluded game. Imported results without moves all count. The passed gate does not count.
     own = in_fit()
     assert (own["a"], own["Birch"]) == (2, 4)
     assert in_fit("--max-actions", 2)["a"] == in_fit("--tc", "1:00+.6")["a"] == 2
     assert in_fit("--depth", 2)["a"] == 2
 
-    shell("resume", "--run", 8, "--quiet", **place)
-    assert "agree with 79 matches" in shell("verify", **place).out
+    shell("resume", "--run", 8, "--quiet", **env)
+    assert "agree with 79 matches" in shell("verify", **env).out
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("bring", [lay_out_database, restore_backup])
-def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, place, bring):
-    bring(shell, place, FORMAT_2)
-    # Scores that are all alike have another estimate now.
+@pytest.mark.parametrize("install", [install_database, restore_backup])
+def test_format_2_opens_whole_and_its_unfinished_runs_go_on(shell, env, install):
+    install(shell, env, FORMAT_2)
+    # The estimate for a test whose scores are all equal has changed since that release.
     changed = {view: ["elo", "nelo", "nelo_ci95"] for view in ("gates", "comparisons")}
-    assert_whole(shell, place, FORMAT_2, changed | {("list", "by-path"): ["program_found"]})
-    # Of these engines' gates and comparisons, those of runs 4, 6 and 11 have passed.
-    # Run 12 was extended and may still pass, so its games wait.
-    in_fit = shell("shell", "-v0", "-c", TESTS_IN_FIT, **place).json
+    assert_nothing_lost(shell, env, FORMAT_2, changed | {("list", "by-path"): ["program_found"]})
+    # The tests of runs 4, 6 and 11 have passed, which keeps their games out of the fit. Run 12 was
+    # extended and may still pass, so its games are not in the fit yet.
+    in_fit = shell("shell", "-v0", "-c", TESTS_IN_FIT, **env).json
     assert in_fit == [5, 7]
-    assert "agree with 130 matches" in shell("verify", **place).out
+    assert "agree with 130 matches" in shell("verify", **env).out
 
-    # The stored address is nobody's, so the runs that end here must not send to it.
-    shell("notify", "remove", 1, **place)
+    # The stored recipient's address is made up, so the runs that end here must not notify it.
+    shell("notify", "remove", 1, **env)
 
     def resume(run, code=0):
-        return shell("resume", "--run", run, "--quiet", "--json", code=code, **place).json
+        return shell("resume", "--run", run, "--quiet", "--json", code=code, **env).json
 
     second_stage, extended = resume(11, code=4), resume(12, code=4)
     assert [stage["verdict"] for stage in second_stage["stages"]] == ["passed", "inconclusive"]
     assert (extended["games"], extended["draws"]) == (6, 2)
     assert resume(13)["registered"] == "tuned"
-    assert shell("shell", "-v0", "-c", TESTS_IN_FIT, **place).json == [5, 7, 11, 12]
-    shell("report", 128, "black", **place)
-    assert shell("gates", "--pool", "chess", "--json", **place).json[0]["crowned"]
+    assert shell("shell", "-v0", "-c", TESTS_IN_FIT, **env).json == [5, 7, 11, 12]
+    shell("report", 128, "black", **env)
+    assert shell("gates", "--pool", "chess", "--json", **env).json[0]["crowned"]
     assert resume(15)["played"] == 4
-    shell("verify", **place)
+    shell("verify", **env)
 
 
 @pytest.mark.slow
 def test_what_format_2_said_of_a_test_is_found_under_its_runs_number(shell, tmp_path):
-    """In that database, gate 1 is run 4, comparison 3 is run 6 and gate 2 is run 5."""
-    place = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "upgraded"}
-    lay_out_database(shell, place, FORMAT_2)
-    with closing(sqlite3.connect(place["ARENA_HOME"] / "arena.sqlite3")) as db, db:
+    """In the format-2 database, gate 1 is run 4, comparison 3 is run 6 and gate 2 is run 5."""
+    env = {"DATABASE_URL": "", "ARENA_HOME": tmp_path / "upgraded"}
+    install_database(shell, env, FORMAT_2)
+    with closing(sqlite3.connect(env["ARENA_HOME"] / "arena.sqlite3")) as db, db:
         db.execute("UPDATE matches_run SET message = 'Stopped by tester.' WHERE id = 1")
         db.execute("UPDATE matches_gate SET reason = 'Stopped by tester.' WHERE run_id = 7")
         db.execute("UPDATE registry_notification SET page = 'matches/comparison/3'")
         db.execute("UPDATE arena_reply SET subject = 'gate 2', body = NULL")
         db.execute("UPDATE registry_event SET subject = 'gate 99' WHERE id = 1")
-    found = shell("shell", "-v0", "-c", NAMES, **place).json
+    found = shell("shell", "-v0", "-c", READ_RENUMBERED, **env).json
     assert found == {
         "stopped": [7, 1],
         "history": ["start gate", "run finished", "verdict"],
@@ -214,33 +233,33 @@ def test_what_format_2_said_of_a_test_is_found_under_its_runs_number(shell, tmp_
         "pages": ["matches/run/6"],
         "replies": ["gate 5"],
         "removed": "gate (formerly 99, removed)",
-        # The leaderboard finds by this key the engines whose passed tests are out of the fit.
+        # The leaderboard uses this key to find the engines whose passed tests are not in the fit.
         "unaltered": [4, 6, 11, 11, 12, 14],
         "imports": [[16, "stubs.pgn", 6, "tester"]],
     }
 
     def imported():
-        games = shell("history", "--pool", "chess", "--limit", 999, "--json", **place).json
+        games = shell("history", "--pool", "chess", "--limit", 999, "--json", **env).json
         return sum(game["termination"] == "imported" for game in games)
 
     assert imported() == 6
-    shell("abort", "run", 16, **place)
+    shell("abort", "run", 16, **env)
     assert imported() == 0
-    shell("verify", **place)
+    shell("verify", **env)
 
 
 @pytest.mark.slow
-def test_the_rare_states_of_format_2_open_and_their_imports_can_be_undone(shell, place, tmp_path):
+def test_the_rare_states_of_format_2_open_and_their_imports_can_be_undone(shell, env, tmp_path):
     """`make-rare.sh` says what the backup holds. Its four imports become runs 2 to 5."""
-    shell("restore", FORMAT_2 / "rare.zip", **place)
-    [test] = shell("comparisons", "--json", **place).json
+    shell("restore", FORMAT_2 / "rare.zip", **env)
+    [test] = shell("comparisons", "--json", **env).json
     assert [(stage["verdict"], stage["games"]) for stage in test["stages"]] == [
         ("passed", 6),
         (None, 0),
     ]
-    assert "abort run 3" in shell("abort", "run", 2, code=1, **place).err
-    shell("abort", "run", 4, 5, **place)
+    assert "abort run 3" in shell("abort", "run", 2, code=1, **env).err
+    shell("abort", "run", 4, 5, **env)
     bare = '[White "y"]\n[Black "z"]\n\n1-0\n\n'
     (tmp_path / "both.pgn").write_text(f'{bare * 2}[Round "1"]\n{bare}')
-    assert "Imported 3 games" in shell("import", tmp_path / "both.pgn", **place).out
-    shell("verify", **place)
+    assert "Imported 3 games" in shell("import", tmp_path / "both.pgn", **env).out
+    shell("verify", **env)

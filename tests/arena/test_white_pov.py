@@ -1,4 +1,4 @@
-"""The switch for an engine that reports its scores from White's side, in each interface."""
+"""Tests of `white_pov`, the setting for an engine that reports scores from White's side."""
 
 import json
 
@@ -12,6 +12,7 @@ WINNING = python_engine("xboard.py", "whitepov", "score=700")
 
 
 def switches():
+    """Return `white_pov` for each engine whose ID begins with x."""
     return dict(Engine.objects.filter(pk__startswith="x").values_list("pk", "white_pov"))
 
 

@@ -1,4 +1,4 @@
-"""Reading the site's pages as a browser would."""
+"""Helpers that read the site's HTML and submit its forms as a browser would."""
 
 import re
 from html import unescape
@@ -8,30 +8,31 @@ from matches.models import Run
 
 
 def listing(model):
-    """Return the address of the list that has this model or this row."""
+    """Return the URL of the admin's list for `model`, which is a model class or a row."""
     if isinstance(model, Run) and model.is_experiment:
         return "/admin/arena/test/"
     return f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
 
 
 def links_in(page):
-    """The address of each link that has only text, by that text."""
+    """Return the URL of each link in `page` that contains only text, by the link's text."""
     found = re.findall(r'<a [^>]*?href="([^"]*)"[^>]*>([^<]*)</a>', page.text)
     return {unescape(text): unescape(address) for address, text in found}
 
 
 def text_of(page):
-    """What a reader sees, on one line."""
+    """Return the text of the main content of `page`, a response or HTML, as one line."""
     html = getattr(page, "text", page).partition('id="content-start"')[2]
     return " ".join(unescape(re.sub(r"<script.*?</script>|<[^>]*>", " ", html, flags=re.S)).split())
 
 
 def buttons_of(page):
+    """Return the labels of the action buttons that the response `page` offers."""
     return [button.action.label for button in page.context["buttons"]]
 
 
 class Page(HTMLParser):
-    """A response, with the values that its form would send."""
+    """A parsed response. `fields` holds the values that a browser would submit with its form."""
 
     select = textarea = None
 
@@ -64,5 +65,6 @@ class Page(HTMLParser):
             self.fields[self.textarea], self.textarea = [data.removeprefix("\n")], None
 
     def send(self, **typed):
+        """Submit the form with its values, overridden by `typed`, and return the next `Page`."""
         fields = self.fields | {"apply": ""} | typed
         return Page(self.client, self.url, self.client.post(self.url, fields, follow=True))

@@ -1,3 +1,5 @@
+"""Tests of the admin's actions: who may use each action, and what it does."""
+
 import hashlib
 from pathlib import Path
 
@@ -18,7 +20,8 @@ from tests.arena.admin.pages import listing
 from tests.matches.play import play_out, strength_tests, take, tunings
 from tests.support import TESTER
 
-OF_RUN = "pause resume hand_over prioritize stop abort dismiss"
+RUN_ACTIONS = "pause resume hand_over prioritize stop abort dismiss"
+# By model and role, the names of the actions that need that role.
 ROLE_FOR = {
     "engine": {
         "maintainer": "register clone freeze accept_changes untrack remove tune screen reset_bench "
@@ -29,10 +32,12 @@ ROLE_FOR = {
     "pool": {"maintainer": "create edit import aliases", "operator": "start_run rate tournament"},
     "book": {"maintainer": "upload make use edit"},
     "bookorder": {"maintainer": "cancel"},
-    "run": {"operator": f"start_run rate tournament speed selfplay delete_shards extend {OF_RUN}"},
+    "run": {
+        "operator": f"start_run rate tournament speed selfplay delete_shards extend {RUN_ACTIONS}"
+    },
     "test": {
         "maintainer": "tune tune_again register screen",
-        "operator": f"start_gate compare again extend test {OF_RUN}",
+        "operator": f"start_gate compare again extend test {RUN_ACTIONS}",
     },
     "source": {"maintainer": "add_source register add_networks edit remove"},
     "preset": {"maintainer": "add_preset remove"},
@@ -43,6 +48,7 @@ ROLE_FOR = {
     "user": {"root": "unlock"},
     "authtoken": {"viewer": "make revoke"},
 }
+# The next weaker role, which must be refused.
 BELOW = {
     "root": "maintainer",
     "maintainer": "operator",
@@ -56,7 +62,8 @@ ACTIONS = [
 ]
 
 
-def make_one(arena, model, action):
+def create_row_for(arena, model, action):
+    """Create a row that `action` of `model` can be applied to."""
     test = ("--games", 2, "--detach", "-m", "1. e4")
     Path("spsa.txt").write_text("Hash,2,1,9,1,0.1")
     if model is Source:
@@ -80,7 +87,7 @@ def test_each_action_needs_its_role_and_a_csrf_token(pool, browser, model, actio
     [role] = [
         r for r, names in ROLE_FOR[model._meta.model_name].items() if action.name in names.split()
     ]
-    make_one(pool, model, action)
+    create_row_for(pool, model, action)
     if model is Batch:
         pool("schedule", 2)
     if action.name == "extend":

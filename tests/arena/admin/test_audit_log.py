@@ -1,4 +1,4 @@
-"""Finding things in the audit log, and what it records."""
+"""Tests of what the audit log records, and of its search and filters."""
 
 import getpass
 
@@ -19,7 +19,7 @@ KIM, KIMBERLY = Actor("kim", "admin"), Actor("kimberly", "api")
 
 @pytest.fixture
 def listed(browser):
-    """Returns the events that the site lists for these parameters, oldest first."""
+    """Return a function that gives the events that the site lists for a query, oldest first."""
     client = browser("viewer")
 
     def listed(**query):

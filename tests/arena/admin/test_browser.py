@@ -1,4 +1,4 @@
-"""A day's work in a real browser, against the real `serve`."""
+"""Tests of the real `serve` command, and of everyday work on its site in Chromium."""
 
 import os
 import signal

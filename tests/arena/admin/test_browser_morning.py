@@ -1,6 +1,6 @@
-"""A morning's questions in a real browser, against the real `serve`.
+"""One long test of everyday tasks in Chromium, against the real `serve` command.
 
-The steps share one site and one browser, so each begins where the last one ended.
+The steps share one site and one browser, so each step begins where the previous step ended.
 """
 
 import re
@@ -18,7 +18,7 @@ LONG_ID = "stockfish-with-a-very-long-name-that-must-not-widen-any-page-on-a-pho
 
 
 @pytest.mark.slow
-def test_a_morning(shell):
+def test_everyday_tasks_in_one_browser_session(shell):
     serve = shell.start("serve", "--port", 0, "--jobs", 2, **OWN_DATABASE)
     clipboard = ["clipboard-read", "clipboard-write"]
     with logged_in(serve, outage=True, permissions=clipboard) as page:
@@ -26,7 +26,7 @@ def test_a_morning(shell):
         a_book_goes_into_the_pool(page)
         a_test_is_started_followed_and_run_again(page)
         a_game_is_found_and_studied(page)
-        trouble_is_mended_from_the_dashboard(page)
+        alerts_are_resolved_from_the_dashboard(page)
         a_token_works_on_the_docs_page_as_it_is_shown(page)
         every_page_fits_a_phone(page)
         a_live_page_keeps_what_the_user_is_doing(page, shell)
@@ -115,7 +115,7 @@ def a_game_is_found_and_studied(page):
         assert page.evaluate("navigator.clipboard.readText()") == wanted
 
 
-def trouble_is_mended_from_the_dashboard(page):
+def alerts_are_resolved_from_the_dashboard(page):
     go(page, "Engines")
     act(page, "Register an engine", id="broken", command=mock("--fault", "exit-at-start"))
     expect(page.locator("#check")).to_contain_text("cannot load the network")

@@ -1,4 +1,4 @@
-"""Holding a batch open and correcting its results, and what a match's page shows."""
+"""Tests of holding a batch open and correcting its results on the site, and of a match's page."""
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -100,7 +100,8 @@ def test_a_game_of_a_tuning_cannot_be_corrected(pool, act, tmp_path):
 
 
 def test_the_largest_swing_is_one_engines_change_of_mind_and_leads_to_its_move():
-    # Two moves come from the book. The engines disagree all along, and White's last search fails.
+    # Each side's first move comes from the book. The engines disagree about the score throughout,
+    # and White's last search fails.
     scores = [("white", 2, 200), ("black", 2, 200), ("white", 3, 210), ("black", 3, -100)]
     rows = [f"{side},{number},{score},bestmove" for side, number, score in scores]
     metrics = "\n".join(["color,move_number,engine_score,status", *rows, "white,4,,crash"])
@@ -158,8 +159,8 @@ def test_a_corrected_game_uses_up_its_opening_unless_it_is_void(pool, act, tmp_p
     for result in corrected:
         act(match, "correct", result=result, reason="a slip")
     pool.schedule(4, *flags)
-    dealt = Match.objects.filter(white=match.white_id, opening=match.opening)
-    assert dealt.exclude(result="void").count() == 1
+    same_opening = Match.objects.filter(white=match.white_id, opening=match.opening)
+    assert same_opening.exclude(result="void").count() == 1
     assert_sound()
 
 

@@ -1,4 +1,4 @@
-"""A number that is a link opens exactly that many games."""
+"""Tests of the figures on the site's pages. A count that is a link must open that many games."""
 
 import re
 from html import unescape
@@ -16,12 +16,12 @@ from runner.services import workers
 from tests.arena.admin.pages import text_of
 from tests.matches.play import finish, play_out, start, take
 
-# <a href="/admin/matches/match/?...">7</a>, or in a crosstable ...>50%<small>7</small></a>
+# Matches <a href="/admin/matches/match/?...">7</a>, or in a crosstable ...>50%<small>7</small></a>
 COUNT = re.compile(r'href="(/admin/matches/match/\?[^"]*)"[^>]*>(?:\d+%<small>)?(\d+)<')
 
 
 def play_badly():
-    """Forfeits and voids of either side and of nobody, among ordinary games."""
+    """Finish the queued games, beginning with forfeits and voids by each side and by neither."""
     outcomes = [
         ("black", "white"),
         ("void", "black"),
@@ -91,12 +91,12 @@ def test_a_runs_elo_counts_a_repeated_game_once(pool, browser):
         else:
             finish(match, "draw", record="1. d4 d5 1/2-1/2")
     client, of_two = browser("viewer"), sprt.estimate([0, 1, 1])
-    told = "10 of its 12 games repeat"
+    note = "10 of its 12 games repeat"
     text = text_of(client.get(links.page_of(run)))
     assert f"+6 =6 -0 +191 {interval(of_two)}" in text
-    assert told in text
-    assert told in pool("crosstable", "--run", run.pk).out
-    assert told in " ".join(reports.run_score(run))
+    assert note in text
+    assert note in pool("crosstable", "--run", run.pk).out
+    assert note in " ".join(reports.run_score(run))
     assert pool.json("crosstable", "--run", run.pk)[0]["error95"] == of_two.error95
 
 

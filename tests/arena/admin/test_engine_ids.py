@@ -1,4 +1,4 @@
-"""Any engine is read and acted on at its own address, found by following the site's links."""
+"""Tests that the site's links and buttons work for an engine whose ID looks like part of a URL."""
 
 import pytest
 

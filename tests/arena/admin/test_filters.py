@@ -1,4 +1,4 @@
-"""Each filter and search of the admin's lists, on rows that it must keep and rows it must drop."""
+"""Tests of the filters and the search of the admin's lists."""
 
 from datetime import timedelta
 from urllib.parse import quote
@@ -14,6 +14,7 @@ from tests.matches.play import finish, take
 
 
 def shown(client, address):
+    """Return the rows that the admin lists at `address`, which is relative to /admin/."""
     page = client.get(f"/admin/{address}")
     assert page.status_code == 200, address
     return set(page.context["cl"].result_list)

@@ -1,4 +1,4 @@
-"""Finding engines, their games and what can be done with them."""
+"""Tests of finding engines, their games and their actions on the site."""
 
 import pytest
 

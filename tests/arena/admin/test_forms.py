@@ -1,4 +1,4 @@
-"""A form does what its page said, once, and nothing else. Pages are sent as a browser would."""
+"""Tests that a form does what its page announced, does it once, and does nothing else."""
 
 import pytest
 from django.contrib.auth.models import Group, User

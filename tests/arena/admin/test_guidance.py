@@ -1,4 +1,4 @@
-"""Pages offer what can be done, start where the user was, and say what else will stop."""
+"""Tests that pages offer only possible actions, prefill their forms, and say what will stop."""
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -59,8 +59,8 @@ def test_disabling_says_what_will_stop(pool, act):
     pool("compare", "a", "b", "--sprt", 0, 5, "--detach")
     pool("compare", "a", "c", "--games", 2, "--detach")
     focused, _ = start(9, engine="a", rated=False), start(9)
-    told = f"comparison {strength_tests().last().pk} and run {focused.pk} will stop once"
-    assert told in text_of(act(Engine.objects.get(pk="a"), "disable", button=None))
+    warning = f"comparison {strength_tests().last().pk} and run {focused.pk} will stop once"
+    assert warning in text_of(act(Engine.objects.get(pk="a"), "disable", button=None))
     assert "no run or test depends on it" in act(Engine.objects.get(pk="c"), "disable", button=None)
 
 

@@ -1,4 +1,4 @@
-"""A form that comes back with an error still has its uploads."""
+"""Tests that a form which comes back with an error still has its uploads."""
 
 import gzip
 import os

@@ -1,4 +1,4 @@
-"""Downloading the games that are ticked in the list of matches."""
+"""Tests of downloading the games that are selected in the list of matches."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The scores on a match's page, and the move that it marks."""
+"""Tests of the scores on a match's page, and of the move that is marked as the turning point."""
 
 import pytest
 
@@ -12,7 +12,10 @@ GAME = "1. e4 e5 2. Nf3 Nc6 3. Bb5 a6 4. Ba4 Nf6 5. O-O Be7"
 
 
 def metrics(white, black):
-    """Each side's scores are in centipawns from its own side, as the referee stores them."""
+    """Return a game's metrics as CSV, with the lists of scores `white` and `black`.
+
+    Each score is in centipawns from the mover's point of view, as the referee stores it.
+    """
     rows = ["color,move_number,engine_score,status"]
     for number, (first, second) in enumerate(zip(white, black, strict=True), 1):
         rows += [f"white,{number},{first},bestmove", f"black,{number},{second},bestmove"]
@@ -25,7 +28,7 @@ def metrics(white, black):
         # The largest change is toward the loser, and the winner's first lead does not last.
         ("white", [0, 300, -400, 150, 400], [0, 0, 400, -20, -300], ("3… a6", -4, 1.5)),
         ("black", [0, 0, 0, 0, 0], [0, -500, 50, 120, "M4"], ("4. Ba4", -0.5, -1.2)),
-        # A winner without scores is judged by the loser's.
+        # When the winner reports no scores, the loser's scores decide.
         ("black", [0, 0, -200, -300, -900], [""] * 5, ("2… Nc6", 0, -2)),
         # A game that is won on time from behind has no turning point.
         ("white", [0, 0, -300, -400, -500], [0, 0, 300, 400, 500], None),

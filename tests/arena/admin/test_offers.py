@@ -1,4 +1,4 @@
-"""No link or button that the site offers to a user ends in a refusal."""
+"""Tests that no link or button which the site offers to a user leads to a refusal."""
 
 import re
 from html import unescape
@@ -17,17 +17,20 @@ from tests.arena.admin.pages import links_in, text_of
 from tests.matches.play import finish, play_out, take
 from tests.repositories import RECIPE
 
+# Matches the rest of the line after each way in which a page shows a refusal.
 REFUSAL = re.compile(r'(?:class="error">|It will be refused\.|class="notice bad" role="alert">).*')
-# These buttons start an engine or send a message, and tell how that went.
+# The crawl does not press these buttons, because they start an engine or send a notification.
 REACH_OUTSIDE = ("/actions/probe/", "/actions/strict_probe/", "/actions/test/")
 
 
 def start(arena, command):
+    """Start the run that the string `command` describes, with `--detach`, and return the `Run`."""
     started = arena.json(*command.split(), "--detach")
     return Run.objects.get(pk=started.get("run_id", started["id"]))
 
 
 def break_run(arena, command, culprit):
+    """Start a run, make it fail through voids that the engine `culprit` causes, and return it."""
     run = start(arena, command)
     while match := take():
         finish(match, "void", fault="white" if match.white_id == culprit else "black", reason="No.")
@@ -37,8 +40,8 @@ def break_run(arena, command, culprit):
 
 
 @pytest.fixture
-def troubled(pool, tiny, tmp_path):
-    """An arena with something broken, waiting or changed of each kind."""
+def pool_with_alerts(pool, tiny, tmp_path):
+    """Return `pool` with failed, paused and waiting runs, changed files and other problems."""
     (tmp_path / "net").write_text("one")
     pool("register", "changed", "--command", "x", "--artifact", "net")
     pool("register", "learner", "--command", "y", "--training")
@@ -84,20 +87,26 @@ def troubled(pool, tiny, tmp_path):
 
 
 def kind_of(address):
-    """Lists whose filters differ only in their values are the same page."""
+    """Return the path of `address` and the names of its query parameters, other than `next`.
+
+    The crawl visits only one of the URLs that differ in no more than their parameters' values.
+    """
     parts = urlsplit(address)
     return parts.path, frozenset(name for name, _ in parse_qsl(parts.query) if name != "next")
 
 
 def offers_on(page, address):
-    """Return the method and the address of each link and each button that acts at once."""
+    """Return the method and the URL of each link, and of each button that acts at once."""
     found = [("get", to) for to in re.findall(r'<a [^>]*?href="([^"#]+)"', page.text)]
     found += [("post", to) for to in re.findall(r'method="post" action="([^"]+)"', page.text)]
     return [(method, urljoin(address, unescape(to))) for method, to in found]
 
 
 def refusals(client):
-    """Follow every offer, and return the kinds of page that were seen and the refusals."""
+    """Crawl the site as `client`, and return the visited paths and a description of each refusal.
+
+    Each request is rolled back, so that every link and button is tried on the same data.
+    """
     waiting, seen, refused = [("get", "/admin/", "")], set(), []
     while waiting:
         method, address, origin = waiting.pop()
@@ -125,7 +134,7 @@ def refusals(client):
 
 @pytest.mark.parametrize("role", ["viewer", "controller", "operator", "maintainer", "root"])
 @pytest.mark.slow
-def test_every_offer_on_every_page_can_be_taken(troubled, browser, role):
+def test_every_offer_on_every_page_can_be_taken(pool_with_alerts, browser, role):
     client = browser(role)
     dashboard = text_of(client.get("/admin/"))
     for problem in ("could not go on", "has changed", "differs", "build failed", "gave up"):

@@ -1,3 +1,5 @@
+"""Tests that concern all pages of the site: access, escaping, query counts and bad input."""
+
 import gzip
 import re
 from dataclasses import replace
@@ -27,7 +29,10 @@ HOSTILE = "<script>alert(1)</script>"
 
 
 def populate(arena, n, text="plain"):
-    """One more of everything, named `text` wherever users or engines choose the words."""
+    """Add pool number `n`, with engines, a user, a worker, a gate, a batch and a paused run.
+
+    `text` goes into the names, notes and output that users or engines can choose.
+    """
     a, b = (f"{text}{n}{side}" for side in "ab")
     arena(
         "pool", "create", f"p{n}", "--game", "chess", "-m", f"1. {'abcdefgh'[n]}4", "--event", text
@@ -81,7 +86,7 @@ def test_no_lists_query_count_grows_with_its_rows(arena, browser):
     def counts():
         found = {}
         for address in LISTS[1:]:
-            # A pool's ratings are fitted at the first look after they have changed.
+            # The first request after new games refits a pool's ratings, so it is not counted.
             client.get(address)
             with CaptureQueriesContext(connection) as queries:
                 assert client.get(address).status_code == 200
@@ -166,7 +171,8 @@ def test_no_page_or_form_names_a_flag(arena, browser):
     assert "--tc 8+0.08" in " ".join(Run.objects.first().notes)
     client, models = browser("root"), (Engine, Pool, Book, Run, Batch, Worker)
     pages = [client.get(links.page_of(row)) for model in models for row in model.objects.all()]
-    # A worker is started by a command, and a preset is written as flags.
+    # The pages of workers and presets may name flags, because a command starts a worker and a
+    # preset consists of flags.
     pages += [client.get(address) for address in LISTS if not re.search("worker|preset", address)]
     forms = {button.url for page in pages for button in page.context.get("buttons", ())}
     texts = [text_of(page) for page in (*pages, *map(client.get, forms))]

@@ -1,4 +1,4 @@
-"""Users, tokens and what the audit log says."""
+"""Tests of managing users and tokens on the site, and of the audit log's wording."""
 
 import pytest
 from django.contrib.auth.models import Group, User
@@ -62,8 +62,8 @@ def test_the_log_names_roles_given_and_taken_and_skips_a_save_without_change(are
     user_page(client, "kim").send()
     assert Event.objects.count() == events
     user_page(client, "kim").send(groups=Group.objects.get(name="viewer").pk, is_superuser="on")
-    told = "superuser from no to yes; role given: viewer; role taken: operator"
-    assert Event.objects.first().detail == told
+    expected = "superuser from no to yes; role given: viewer; role taken: operator"
+    assert Event.objects.first().detail == expected
 
 
 def test_the_log_has_old_and_new_values_in_words(pool):

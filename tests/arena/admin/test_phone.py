@@ -1,4 +1,4 @@
-"""The cause of a failure can be read on a narrow screen."""
+"""Tests that the cause of a failure can be read on a narrow screen."""
 
 import pytest
 from django.contrib.staticfiles import finders

@@ -1,4 +1,4 @@
-"""A new engine is tried first, and an engine's page says what is wrong with it."""
+"""Tests that the site probes an engine before registering it, and shows an engine's faults."""
 
 import hashlib
 import shlex

@@ -1,4 +1,4 @@
-"""A source's page, and cloning a built engine on the site."""
+"""Tests of a source's page, and of cloning a built engine on the site."""
 
 import hashlib
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Sources, comparisons, tunings and notifications on the site."""
+"""Tests of sources, comparisons, tunings and notifications on the site."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The one list of tests, and the form that starts one."""
+"""Tests of the site's list of engine tests, and of the forms that start or repeat such a test."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What the site and the other interfaces say of runs, tests and tokens is true."""
+"""Tests that what the site and the other interfaces say about runs, tests and tokens is true."""
 
 import pytest
 from django.contrib.auth.models import User
@@ -15,12 +15,13 @@ from tests.matches.play import finish, play_out, strength_tests, take
 
 @pytest.fixture
 def read(browser):
-    """Returns the text of a row's page, or of an address."""
+    """Return a function that gives the text of a row's page or of a URL, as a superuser sees it."""
     client = browser("root")
     return lambda what: text_of(client.get(what if isinstance(what, str) else links.page_of(what)))
 
 
 def start_gate(arena, played, games=400):
+    """Start a gate of a against b, let a win the first `played` games, and return the gate."""
     arena("gate", "a", "--against", "b", "--games", games, "--detach")
     for _ in range(played):
         finish(take(), "a")
@@ -55,6 +56,7 @@ def test_a_tests_progress_counts_the_games_of_its_score(pool, read):
 
 @pytest.fixture
 def stopped(pool):
+    """Return a gate of 400 games that was stopped after 20 games."""
     gate = start_gate(pool, 20)
     pool("stop", gate.pk)
     return gate
@@ -205,6 +207,7 @@ def test_a_stopped_test_that_was_extended_to_its_end_is_finished(pool, read):
 
 
 def crash(match, engine):
+    """Finish `match` as a forfeit by a crash of `engine`."""
     side = "white" if match.white_id == engine else "black"
     finish(match, "black" if side == "white" else "white", termination="crash", fault=side)
 

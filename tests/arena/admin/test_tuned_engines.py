@@ -1,4 +1,4 @@
-"""Registering and testing a tuning's values from its page."""
+"""Tests of the actions on a tuning's page that register the tuned engine and test it."""
 
 from pathlib import Path
 

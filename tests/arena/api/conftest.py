@@ -1,3 +1,5 @@
+"""The fixture that calls the API through Django's test client."""
+
 import json
 
 import pytest
@@ -9,7 +11,15 @@ from tests.support import TESTER
 
 @pytest.fixture
 def api(pool, client):
-    """Calls the API with a role's token, and checks the status and the shape of any error."""
+    """Return a function that calls the API, as in `api("POST runs/", {"games": 2}, 201)`.
+
+    The function asserts that the response has `status`, and that an error has the standard keys. It
+    returns the parsed JSON, or the response itself if that is not JSON. With `status=None` it
+    accepts any status and always returns the response.
+
+    `body` is sent as JSON unless it is bytes. `role` is the name of a role, a token, or None to
+    send no token. Other keywords are sent as headers.
+    """
     tokens = {name: accounts.make_token(name, role, actor=TESTER) for name, role in ROLES.items()}
 
     def api(request, body=None, status=200, role="maintainer", **headers):

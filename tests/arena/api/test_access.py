@@ -1,3 +1,5 @@
+"""Tests of which roles and tokens may use each route of the API."""
+
 import re
 
 import pytest
@@ -8,6 +10,9 @@ from arena.api.urls import router, uploads
 from registry.models import Event
 
 ROLES = ["viewer", "controller", "operator", "maintainer"]
+# These two patterns match the routes that need the controller role and the maintainer role, such as
+# "POST matches/claim/" and "POST engines/". Any other route needs a viewer for GET, and an operator
+# otherwise.
 CONTROLLER = r"POST matches/(claim|<int:id>/(heartbeat|report|release))/|POST jobs/.*"
 MAINTAINER = (
     r"POST (engines|pools|tunings|screens|(sources|presets|recipients|book-orders).*)/"

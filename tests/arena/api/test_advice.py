@@ -1,4 +1,4 @@
-"""An error advises what the caller can do through the API, never a command or a flag."""
+"""Tests that an API error advises what to do through the API, and never names a command or flag."""
 
 import re
 

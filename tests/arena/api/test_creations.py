@@ -1,4 +1,4 @@
-"""A creation holds the write lock only to write, and its key makes it happen once."""
+"""Tests that creating something locks only to write, and happens once for each idempotency key."""
 
 import pytest
 from django.db import connection
@@ -22,16 +22,16 @@ CREATIONS = [
 
 
 class DeathError(BaseException):
-    """The end of the server's process, which no handler gets to see."""
+    """A simulated death of the server's process, which `except Exception` does not catch."""
 
 
 @pytest.fixture
-def steps(pool, tmp_path, monkeypatch):
-    """Each heavy step that is taken, and whether a transaction was open around it."""
+def slow_calls(pool, tmp_path, monkeypatch):
+    """Return a set that collects each slow function's name and whether it ran in a transaction."""
     (tmp_path / "net").write_text("weights")
     pool("register", "d", "--command", "./d", "--artifact", "net")
     pool("pool", "update", "default", "--reset-conditions")
-    # One book stands for the built-in one, which is slow to read.
+    # A tiny book replaces the built-in book, which is slow to read.
     monkeypatch.setattr("registry.book.for_chess", lambda _: ("built-in", b"1. e4\n1. d4"))
     taken, depth = set(), len(connection.atomic_blocks)
 
@@ -55,7 +55,7 @@ def steps(pool, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("key", [{}, KEY], ids=["plain", "keyed"])
-def test_nothing_is_hashed_parsed_paired_or_advanced_in_a_transaction(api, steps, key):
+def test_nothing_is_hashed_parsed_paired_or_advanced_in_a_transaction(api, slow_calls, key):
     def post(route, body, status):
         api(f"POST {route}", body, status, **dict.fromkeys(key, route))
 
@@ -65,16 +65,16 @@ def test_nothing_is_hashed_parsed_paired_or_advanced_in_a_transaction(api, steps
     post("gates/", {"candidate": "d", "against": "a", "games": 2}, 201)
     post("pools/", {"name": "new", "game": "chess"}, 201)
     post("matches/claim/", {"worker": "w"}, 200)
-    assert steps == {("of", False), ("load", False), ("plan", False), ("advance", False)}
+    assert slow_calls == {("of", False), ("load", False), ("plan", False), ("advance", False)}
 
 
-def test_nor_by_a_command_or_a_form(pool, browser, steps):
+def test_a_command_or_a_form_does_no_slow_work_in_a_transaction(pool, browser, slow_calls):
     pool.schedule(1, "--engine", "d")
     pool("abort", "batch")
     form = {"apply": "", "form_key": "k", "games": 1, "pool": "default", "engine": "d"}
     browser("operator").post("/admin/matches/run/actions/start_run/", form)
     assert Match.objects.unfinished().count() == 1
-    assert steps == {("of", False), ("load", False), ("plan", False), ("advance", False)}
+    assert slow_calls == {("of", False), ("load", False), ("plan", False), ("advance", False)}
 
 
 @pytest.mark.parametrize("route", ["batches/", "runs/"])
@@ -94,6 +94,7 @@ def test_an_engine_that_is_disabled_during_pairing_gets_no_game(api, monkeypatch
 
 
 def traces():
+    """Return the numbers of events and of leased matches. Each creation changes at least one."""
     return Event.objects.count(), Match.objects.leased().count()
 
 

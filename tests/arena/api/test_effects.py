@@ -1,4 +1,4 @@
-"""What each route that changes something leaves behind, and what each list selects."""
+"""Tests of what each writing route of the API changes, and of what each list route selects."""
 
 import pytest
 from django.db import connection
@@ -13,6 +13,7 @@ from tests.support import assert_sound
 
 
 def schedule(api, games, **body):
+    """Schedule a batch of `games` matches, and return the batch's ID and the matches' IDs."""
     batch = api("POST batches/", {"games": games, **body}, 201)
     return batch["id"], [match["match_id"] for match in batch["matches"]]
 
@@ -110,7 +111,7 @@ def test_an_excluded_game_leaves_the_fit_until_it_is_put_back(api):
     for match in matches:
         api(f"POST matches/{match}/report/", {"result": "draw"})
     for undo, games in ((False, 1), (True, 2)):
-        # A reason is text, whatever it says.
+        # The reason "false" must stay text, and not be read as a boolean.
         body = {"matches": matches[:1], "reason": "false", "undo": undo}
         assert api("POST matches/exclude/", body) == {"games": 1}
         assert api(f"GET matches/{matches[0]}/")["excluded"] is not undo

@@ -1,3 +1,5 @@
+"""Tests of the API's main workflows, and of its answers to bad input and to a busy database."""
+
 import hashlib
 
 import pytest
@@ -11,10 +13,12 @@ from tests.support import assert_sound, lapse
 
 
 def claim(api, status=200, **body):
+    """Claim a match as an outside controller."""
     return api("POST matches/claim/", {"worker": "w", **body}, status, "controller")
 
 
 def call(api, match, verb, status=200, **body):
+    """Post to the route `verb` of the claimed `match` as its controller, with the match's lease."""
     return api(
         f"POST matches/{match['id']}/{verb}/",
         {"lease": match["lease"], **body},

@@ -1,4 +1,4 @@
-"""Any engine ID has its own address, though IDs may contain slashes."""
+"""Tests that every engine ID has its own URL in the API, although IDs may contain slashes."""
 
 import json
 from contextlib import closing

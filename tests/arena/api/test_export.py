@@ -1,4 +1,4 @@
-"""The API's export chooses games as the command does."""
+"""Tests that the API's export chooses the same games as the command."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""In a large pool, a reader is not kept waiting for a new fit, and is told so."""
+"""Tests that a large pool's leaderboard shows the last fit as `updating` instead of waiting."""
 
 import threading
 
@@ -30,7 +30,7 @@ def test_the_last_fit_is_shown_as_updating_until_the_new_one_is_made(api, pool, 
     wait_until(lambda: games() == (2, False), "the new fit")
     pool.win(pool.schedule(1)[0], "white")
     assert sum(row["fitted_games"] for row in pool.json("leaderboard")) == 6
-    # Each look at a stale fit has started a timer, which must not fire during another test.
+    # Each request for a stale fit has started a timer, which must not fire during another test.
     for thread in threading.enumerate():
         if isinstance(thread, threading.Timer):
             thread.cancel()

@@ -1,4 +1,4 @@
-"""The site and the API try engines at a node limit before they schedule a game."""
+"""Tests that the site and the API check that engines obey a node limit before scheduling games."""
 
 import pytest
 
@@ -13,11 +13,12 @@ SPSA = "Skill Level, int, 6, 0, 20, 2, 0.2"
 
 @pytest.fixture(autouse=True)
 def deaf(pool):
+    """Register the engine "deaf", which ignores node limits and searches until it is stopped."""
     pool("register", "deaf", "--command", mock("--fault", "until-stop", "--at", 0))
 
 
-def assert_refused(said):
-    assert "deaf ignores" in said
+def assert_refused(message):
+    assert "deaf ignores" in message
     assert not Run.objects.exists()
     assert "nodes" not in Pool.objects.get().conditions
 

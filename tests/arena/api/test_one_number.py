@@ -1,4 +1,4 @@
-"""A gate, a comparison and a tuning have their run's number wherever they are named."""
+"""Tests that a gate, a comparison or a tuning has its run's number wherever it is named."""
 
 from pathlib import Path
 

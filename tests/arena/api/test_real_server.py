@@ -1,4 +1,4 @@
-"""The API as `serve` offers it, on loopback."""
+"""Tests of the API through the real `serve` command, on loopback."""
 
 import json
 import os
@@ -22,6 +22,7 @@ EXAMPLES = ROOT / "docs" / "examples"
 
 @pytest.fixture
 def site(shell):
+    """Yield the URL of a real site that has no workers."""
     serve = shell.start("serve", "--port", 0, "--jobs", 0)
     yield address_of(serve)
     serve.stop().expect(0)
@@ -49,19 +50,19 @@ def test_sixteen_unreliable_controllers_count_each_of_1000_matches_once(site, po
     accepted, abandoned, deadline = {}, set(), time.monotonic() + 170
 
     def control(number):
-        lot = random.Random(number)
+        rng = random.Random(number)
         while len(accepted) < 1000 and time.monotonic() < deadline:
-            dying = number < 4 and lot.random() < 0.2
+            dying = number < 4 and rng.random() < 0.2
             match = post("claim", worker=f"c{number}", lease_seconds=1 if dying else 300)
             if not match:
                 time.sleep(0.2)
             elif dying and match["id"] not in abandoned:
                 abandoned.add(match["id"])
             else:
-                report = {"lease": match["lease"], "result": lot.choice(["white", "black", "draw"])}
+                report = {"lease": match["lease"], "result": rng.choice(["white", "black", "draw"])}
                 if post(f"{match['id']}/report", **report):
                     assert accepted.setdefault(match["id"], report) is report
-                    assert lot.random() < 0.9 or post(f"{match['id']}/report", **report)
+                    assert rng.random() < 0.9 or post(f"{match['id']}/report", **report)
 
     with ThreadPoolExecutor(16) as threads:
         list(threads.map(control, range(16)))
@@ -101,7 +102,8 @@ def test_the_documented_controller_waits_for_the_server_and_keeps_its_leases(she
 def test_a_training_loop_gates_a_checkpoint_over_http_on_a_worker_with_no_shared_disk(
     shell, arena, site, tmp_path
 ):
-    program("curl"), program("jq")
+    program("curl")
+    program("jq")
     (tmp_path / "net.bin").write_text("--score,cp -2000")
     (tmp_path / "next.bin").write_text("--think,0")
     command = f"sh -c 'IFS=,; exec {mock('--random', '{seed}')} $(cat $0)' {{artifact:net.bin}}"

@@ -1,4 +1,4 @@
-"""The schema tells the truth: its examples work, and answers have the types that it names."""
+"""Tests that the OpenAPI schema's examples work, and that responses have the schema's types."""
 
 from dataclasses import dataclass
 
@@ -26,6 +26,7 @@ def schema():
 
 
 def operations(schema):
+    """Yield each route of `schema`, such as "GET runs/", with its OpenAPI operation."""
     for path, methods in schema["paths"].items():
         for method, operation in methods.items():
             yield f"{method.upper()} {path.removeprefix('/api/v1/')}", operation
@@ -64,7 +65,7 @@ def test_nested_objects_and_enums_have_types_of_their_own(schema):
 
 @pytest.fixture
 def objects(api, tmp_path, tiny):
-    """What the examples name, and for each route an object that it can act on."""
+    """Create the objects that the schema's examples name, and return their IDs by route."""
     (net := tmp_path / "net").write_text("weights")
     (tmp_path / "engine.log").write_text("log")
     command = f"sh {net} {tmp_path}/engine.log"
@@ -115,12 +116,13 @@ def objects(api, tmp_path, tiny):
         "selfplay-runs": api("POST selfplay-runs/", {"engine": "b", "games": 1}, 201)["id"],
         "workers": worker.pk,
         "book-orders": api("POST book-orders/", {"engine": "a", "count": 1}, 201)["id"],
-        # PostgreSQL's numbers go on from earlier tests.
+        # On PostgreSQL the IDs do not begin at 1, because sequences continue from earlier tests.
         "first match": played["match_id"],
     }
 
 
 def address(route, objects):
+    """Return `route` with its placeholder filled in from `objects`."""
     kind = route.split()[1].partition("/")[0]
     return route.format(id=objects.get(kind), name=objects.get(kind))
 

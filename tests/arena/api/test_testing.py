@@ -1,4 +1,4 @@
-"""Sources, comparisons, tunings and notifications over the API."""
+"""Tests of sources, comparisons, engines' own limits and notifications in the API."""
 
 from matches.models import Run
 from registry.models import Engine

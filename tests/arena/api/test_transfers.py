@@ -1,4 +1,4 @@
-"""Uploads and exports, through `serve` and the manual's nginx block."""
+"""Tests of uploads and exports through the real `serve` and the manual's nginx configuration."""
 
 import hashlib
 import json
@@ -14,12 +14,13 @@ from tests.browser import address_of
 from tests.proxies import nginx
 from tests.support import program
 
-# More than the sockets' buffers hold, so a refusal comes while it is being sent.
+# This size exceeds the sockets' buffers, so a refusal arrives while the upload is still being sent.
 LARGE = 64 * 1024**2
 
 
 @pytest.fixture
 def site(shell):
+    """Yield the URL of a real site that has no workers."""
     serve = shell.start("serve", "--port", 0, "--jobs", 0)
     yield address_of(serve)
     serve.stop()

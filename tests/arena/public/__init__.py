@@ -1,0 +1,1 @@
+"""Tests of the public pages, which need no login."""

@@ -1,3 +1,5 @@
+"""Fixtures and helpers that read the public pages as a visitor without a login."""
+
 import re
 from html import unescape
 from urllib.parse import urldefrag, urljoin
@@ -11,11 +13,12 @@ HOME = "/public/default/"
 
 
 def addresses_in(html):
+    """Return the value of each `href` and `src` attribute in `html`."""
     return [unescape(one) for one in re.findall(r'(?:href|src)="([^"]*)"', html)]
 
 
 def rows_of(html, table):
-    """The text of each cell in the body of the table with this ID."""
+    """Return the text of the cells, row by row, in the body of the table whose ID is `table`."""
     body = re.search(rf'<table id="{table}".*?<tbody>(.*?)</tbody>', html, re.S)[1]
     return [
         [unescape(re.sub("<.*?>", "", cell)) for cell in re.findall("<td.*?>(.*?)</td>", row)]
@@ -29,24 +32,25 @@ def pgn(white, black, result="1-0", moves="1. e4 e5", **tags):
 
 
 class Visitor:
-    """Somebody without a login."""
+    """A client without a login."""
 
     def __init__(self, client):
         self.client = client
 
     def catch_up(self):
-        """Do what `serve` does in the background, and let the cached pages expire."""
+        """Refresh the public lists, as `serve` does in the background, and clear the cache."""
         for pool in Pool.objects.filter(public=True):
             editions.refresh(pool)
         views._cache.clear()
 
     def get(self, path, status=200, **options):
+        """Request `path`, relative to `HOME`, and assert that the response has `status`."""
         response = self.client.get(urljoin(HOME, path), **options)
         assert response.status_code == status, path
         return response
 
     def crawl(self, home=HOME):
-        """Return the response of each address within a pool's pages that its links lead to."""
+        """Follow all links that stay under `home`, and return the responses by URL."""
         self.catch_up()
         found, waiting = {}, [home + "index.html"]
         while waiting:
@@ -59,6 +63,7 @@ class Visitor:
 
 @pytest.fixture
 def visitor(pool, client, monkeypatch):
+    """Make the default pool public, and return a `Visitor`."""
     # Pages expire at `catch_up` and never by the clock, however slow the machine is.
     monkeypatch.setattr(views._cache, "get_backend_timeout", lambda _seconds: None)
     pool("pool", "update", "default", "--public")
@@ -68,7 +73,7 @@ def visitor(pool, client, monkeypatch):
 
 @pytest.fixture
 def load(arena, tmp_path):
-    """Imports games that are given as text."""
+    """Return a function that imports games from PGN strings, passing `flags` to `import`."""
 
     def load(*games, flags=()):
         (tmp_path / "games.pgn").write_text("".join(games))

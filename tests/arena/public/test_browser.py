@@ -1,4 +1,4 @@
-"""The public pages in Chromium: from the real site, and from a disk."""
+"""Tests of the public pages in Chromium, both from the real site and from published files."""
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -14,7 +14,10 @@ NAMES = ["Alder 2.0", "Alder 1.0", "Birch-with-a-very-long-name-that-no-phone-ho
 
 @pytest.fixture
 def page(shell, visitor, load):
-    """A phone's browser. Each engine of `NAMES` has beaten the next, and Birch has most games."""
+    """Import games, and yield a Playwright page of a phone's size that must log no errors.
+
+    The games rank the engines in the order of `NAMES`, and Birch has played the most games.
+    """
     newer, older, birch = NAMES
     load(
         *(pgn(newer, birch, moves=f"1. {file}4") for file in "abc"),
@@ -22,10 +25,15 @@ def page(shell, visitor, load):
         pgn(older, birch, moves="1. e4 e5 2. Nf3 Nc6 3. Bc4 Bc5 4. O-O"),
     )
     problems = []
+
+    def on_console(line):
+        if line.type == "error":
+            problems.append(line.text)
+
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_page(viewport={"width": 360, "height": 700})
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("console", on_console)
         page.on("pageerror", lambda error: problems.append(error.message))
         yield page
         browser.close()
@@ -33,6 +41,7 @@ def page(shell, visitor, load):
 
 
 def assert_fits(page):
+    """Assert that `page` needs no horizontal scrolling."""
     # A click returns before the next page has its styles.
     page.wait_for_load_state()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url

@@ -1,4 +1,4 @@
-"""What the public pages say, and what a visitor can make them cost."""
+"""Tests of what the public pages show, and of how much work a visitor can cause."""
 
 import csv
 import io
@@ -31,8 +31,11 @@ ALDER, NEWER, BIRCH = "Alder 1.0", "Alder 2.0", "=Birch <b>"
 
 
 @pytest.fixture
-def keeper(visitor, load):
-    """Alder 1.0 has 2½ of 4 against Birch in 2025, and Alder 2.0 has 1½ of 2 in 2026."""
+def public_site(visitor, load):
+    """Return a `Visitor` of a pool with six imported games.
+
+    Against Birch, Alder 1.0 has scored 2½ of 4 in 2025, and Alder 2.0 has scored 1½ of 2 in 2026.
+    """
     old = ("1-0", "1-0", "1/2-1/2", "0-1")
     load(
         *(
@@ -47,57 +50,60 @@ def keeper(visitor, load):
 
 
 def link_to(page, text):
+    """Return the URL of the first link in `page` whose text begins with the pattern `text`."""
     return re.search(rf'href="([^"]*)"[^>]*>{text}', page.text)[1]
 
 
-def test_a_list_and_its_files_agree_with_the_leaderboard(keeper, arena):
+def test_a_list_and_its_files_agree_with_the_leaderboard(public_site, arena):
     arena("pool", "update", "default", "--since", "2026-01-01")
-    keeper.catch_up()
+    public_site.catch_up()
     private = [row for row in arena.json("leaderboard") if row["fitted"]]
-    shown = {row[1]: row for row in rows_of(keeper.get("").text, "group-1")}
+    shown = {row[1]: row for row in rows_of(public_site.get("").text, "group-1")}
     assert list(shown) == [row["name"] for row in private] == [NEWER, ALDER, BIRCH]
     assert [row[2] for row in shown.values()] == [f"{row['fitted']:.0f}" for row in private]
     assert shown[NEWER][5:10] == ["new", "2", "75.0%", shown[BIRCH][2], "50%"]
     first_move = re.search(r"worth (\S+ ±\d+)", arena("leaderboard").out)[1]
-    assert f"worth {first_move} Elo" in keeper.get("").text.replace("\N{MINUS SIGN}", "-")
-    assert "up to <time>2026-02-02" in keeper.get("").text
-    engines = keeper.get("ratings.json").json()["engines"]
+    assert f"worth {first_move} Elo" in public_site.get("").text.replace("\N{MINUS SIGN}", "-")
+    assert "up to <time>2026-02-02" in public_site.get("").text
+    engines = public_site.get("ratings.json").json()["engines"]
     assert [(row["family"], row["best_version"]) for row in engines[:2]] == [
         ("Alder", True),
         ("Alder", False),
     ]
     assert engines[1]["change"] == pytest.approx(private[1]["change"], abs=0.06)
-    lines = list(csv.DictReader(io.StringIO(keeper.get("ratings.csv").text)))
+    lines = list(csv.DictReader(io.StringIO(public_site.get("ratings.csv").text)))
     assert [list(line) for line in lines] == [list(row) for row in engines]
     assert (lines[1]["games"], lines[1]["score"], lines[2]["name"]) == ("4", "0.625", f"'{BIRCH}")
-    assert not any("Birch <b>" in p.text for a, p in keeper.crawl().items() if a.endswith(".html"))
+    assert not any(
+        "Birch <b>" in p.text for a, p in public_site.crawl().items() if a.endswith(".html")
+    )
 
 
-def test_a_figure_is_rounded_once_as_the_leaderboard_rounds_it(keeper, arena):
+def test_a_figure_is_rounded_once_as_the_leaderboard_rounds_it(public_site, arena):
     arena("pool", "update", "default", "--anchor", f"{ALDER}=2001.46")
-    keeper.catch_up()
+    public_site.catch_up()
     assert " 2001 " in arena("leaderboard").out
-    assert rows_of(keeper.get("").text, "group-1")[1][2] == "2001"
-    assert "<dd>2001<" in keeper.get(link_to(keeper.get(""), ALDER)).text
-    assert keeper.get("ratings.json").json()["engines"][1]["rating"] == 2001.5
+    assert rows_of(public_site.get("").text, "group-1")[1][2] == "2001"
+    assert "<dd>2001<" in public_site.get(link_to(public_site.get(""), ALDER)).text
+    assert public_site.get("ratings.json").json()["engines"][1]["rating"] == 2001.5
 
 
-def test_an_engines_page_and_the_crosstable_have_its_results(keeper):
-    page = keeper.get(link_to(keeper.get(""), ALDER))
+def test_an_engines_page_and_the_crosstable_have_its_results(public_site):
+    page = public_site.get(link_to(public_site.get(""), ALDER))
     [[name, _, *counts, _, score]] = rows_of(page.text, "opponents")
     assert (name, counts, score) == (BIRCH, ["4", "2", "1", "1"], "62.5%")
     assert len(rows_of(page.text, "games")) == 4
     assert re.search(
-        r"Alder 1.0 against =Birch[^>]*\+2 =1 -1[^>]*>62<", keeper.get("crosstable.html").text
+        r"Alder 1.0 against =Birch[^>]*\+2 =1 -1[^>]*>62<", public_site.get("crosstable.html").text
     )
 
 
-def test_the_link_to_a_merged_player_leads_on_to_its_games(keeper, arena):
-    old, new = (link_to(keeper.get(""), name) for name in (ALDER, NEWER))
+def test_the_link_to_a_merged_player_leads_on_to_its_games(public_site, arena):
+    old, new = (link_to(public_site.get(""), name) for name in (ALDER, NEWER))
     arena("merge", ALDER, NEWER)
-    keeper.catch_up()
-    assert f'content="0; url=../{new}"' in keeper.get(old).text
-    assert len(rows_of(keeper.get(new).text, "games")) == 6
+    public_site.catch_up()
+    assert f'content="0; url=../{new}"' in public_site.get(old).text
+    assert len(rows_of(public_site.get(new).text, "games")) == 6
 
 
 def test_each_list_keeps_its_address_when_another_becomes_the_usual_one(visitor, load):
@@ -143,7 +149,7 @@ def test_a_test_is_live_until_its_verdict_and_its_block_links_to_it(
     for match in pending[:2]:
         arena.win(match, "a")
     page = visitor.get(path).text
-    assert all(told in page for told in ("data-live", ">running<", "+2 =0 -0"))
+    assert all(expected in page for expected in ("data-live", ">running<", "+2 =0 -0"))
     for match in pending[2:]:
         arena.win(match, "a")
     visitor.catch_up()
@@ -163,7 +169,7 @@ def test_a_tunings_page_has_its_progress_and_then_the_values_that_are_tested(vis
     run = Run.objects.get()
 
     def play(games):
-        """Let the side with the higher value win, and return the tuning's page."""
+        """Let the side with the higher value win `games` games, and return the tuning's page."""
         for _ in range(games):
             match = Match.objects.unfinished().earliest("pk")
             higher = max(SIDES, key=lambda side: int(match.side(side)["tuned"][0][1]))
@@ -321,14 +327,14 @@ def test_whoever_makes_a_pool_public_is_told_what_links_need(pool, settings):
     settings.ARENA_URL = ""
     assert "set ARENA_URL" in pool("pool", "update", "default", "--public").out
     settings.ARENA_URL = "https://arena.example"
-    told = pool("pool", "update", "default", "--public").out
-    assert (f"https://arena.example{HOME}" in told, "ARENA_URL" in told) == (True, False)
+    output = pool("pool", "update", "default", "--public").out
+    assert (f"https://arena.example{HOME}" in output, "ARENA_URL" in output) == (True, False)
 
 
-def test_a_query_string_does_not_defeat_the_cache(keeper, django_assert_num_queries):
-    page = keeper.get("games/all/latest.html")
+def test_a_query_string_does_not_defeat_the_cache(public_site, django_assert_num_queries):
+    page = public_site.get("games/all/latest.html")
     with django_assert_num_queries(1):
-        assert keeper.get("games/all/latest.html?page_size=9999&x=1").content == page.content
+        assert public_site.get("games/all/latest.html?page_size=9999&x=1").content == page.content
 
 
 def test_paging_finds_each_game_once_across_stretches_without_any(
@@ -358,6 +364,7 @@ def test_no_page_takes_more_steps_in_a_longer_history(visitor, monkeypatch):
         paths += [f"games/{folder}/latest.html", f"games/{folder}/before-900.html"]
 
     def steps(path):
+        """Return how many SQLite virtual machine steps a request for `path` takes."""
         counted = []
         # With a coarser count, a cached statement would carry its remainder into the next page.
         connection.connection.set_progress_handler(lambda: counted.append(1), 1)
@@ -378,11 +385,11 @@ def test_no_page_takes_more_steps_in_a_longer_history(visitor, monkeypatch):
 test_no_page_takes_more_steps_in_a_longer_history.__test__ = connection.vendor == "sqlite"
 
 
-def test_visitors_do_not_queue_up_behind_a_games_own_code(keeper, monkeypatch):
+def test_visitors_do_not_queue_up_behind_a_games_own_code(public_site, monkeypatch):
     seen, unseen = (games.path_of(match.pk) for match in Match.objects.all()[:2])
-    keeper.get(seen)
+    public_site.get(seen)
     Pool.objects.update(game=with_code("openspiel:my_nim(stones=9,file=/x)", "a" * 64))
     monkeypatch.setattr(views, "_replays", threading.Semaphore(0))
-    assert keeper.get(unseen, 503)["Retry-After"]
-    keeper.get(seen)
-    assert "<span>My nim, stones 9</span>" in keeper.get("").text
+    assert public_site.get(unseen, 503)["Retry-After"]
+    public_site.get(seen)
+    assert "<span>My nim, stones 9</span>" in public_site.get("").text

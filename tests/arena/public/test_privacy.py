@@ -1,4 +1,7 @@
-"""Nothing private reaches a public page."""
+"""Tests that nothing private reaches a public page.
+
+The tests put the marker `MARK` into private data, and then search all public pages for it.
+"""
 
 # ruff: noqa: F811
 import re
@@ -25,17 +28,20 @@ PUBLIC_TEXT = {
     "DayTally": "white black rating_list",
     "Stage": "method conditions engines settings state trace",
 }
-"""The text and JSON fields that pages show parts of, or look things up by."""
+"""By model, the text and JSON fields that public pages show in part or use for lookups."""
 PLANTED_BY_PLAY = {"GameRecord": "sheet given_pgn boards"}
+"""By model, the fields that keep their content, because the test puts the marker into its games."""
 
 
 def marker_for(field, number):
+    """Return a value for `field` that contains the marker. `number` keeps text values unique."""
     if isinstance(field, models.JSONField):
         return [MARK] if field.get_default() == [] else {MARK: MARK}
     return f"{MARK}{number}"[: field.max_length]
 
 
 def plant_in_every_text_field():
+    """Overwrite the private text and JSON fields of all the product's rows with the marker."""
     for model in apps.get_models():
         if model._meta.app_label not in ("arena", "registry", "matches", "runner"):
             continue
@@ -52,6 +58,10 @@ def plant_in_every_text_field():
 
 
 def assert_unmarked(visitor, arena, folder):
+    """Assert that the marker is on no public page and in no published file.
+
+    The files are published to `folder`. Return the pages' responses by URL.
+    """
     pages = visitor.crawl()
     arena("publish", folder, "--pool", "default")
     files = {path: path.read_text() for path in folder.rglob("*") if path.is_file()}
@@ -70,17 +80,25 @@ def test_a_marker_in_every_private_field_is_on_no_page(visitor, arena, api, load
     flags = ("--option", f"{MARK}={MARK}", "--artifact", net, "--meta", f"{MARK}={MARK}")
     arena("register", "d", "--command", f"./{MARK}-engine --key {MARK}", *flags, "--step", 1)
     arena("pool", "update", "default", "--event", MARK, "--champion", "a")
-    said = f"Traceback: /home/{MARK}"
+    stderr = f"Traceback: /home/{MARK}"
     tags = dict.fromkeys(("Event", "Site", "Date", "Round", "ECO", "Termination", MARK), MARK)
     moves = (
-        f"{{{MARK}}} 1. e4 {{+0.10/3 {MARK}}} e5 ; {MARK}\n(1... c5 {{{MARK}}}) 2. Nf3 {{{said}}}"
+        f"{{{MARK}}} 1. e4 {{+0.10/3 {MARK}}} e5 ; {MARK}\n(1... c5 {{{MARK}}}) 2. Nf3 {{{stderr}}}"
     )
     load(pgn("X", "Y", moves=moves, TimeControl=MARK, **tags), pgn("X", "Y", "0-1", Annotator=MARK))
     start(2)
     first, second = take(), take()
     record = pgn(first.white_id, first.black_id, moves=moves, **tags)
-    finish(first, "white", record=record, termination=MARK, reason=said, log=said, summary=said)
-    finish(second, "white", fault="black", termination="crash", diagnostics={"stderr": [said]})
+    finish(
+        first,
+        "white",
+        record=record,
+        termination=MARK,
+        reason=stderr,
+        log=stderr,
+        summary=stderr,
+    )
+    finish(second, "white", fault="black", termination="crash", diagnostics={"stderr": [stderr]})
     arena("exclude", first.pk, "--reason", MARK)
     options = {"new_options": [["EvalFile", str(net)], ["Hash", "64"]], "options": [["P", MARK]]}
     stored = arena("book", "add", book) and arena.json("book", "list")[-1]["id"]

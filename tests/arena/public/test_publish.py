@@ -1,4 +1,4 @@
-"""`arena publish`."""
+"""Tests of the `publish` command, which writes the public pages as static files."""
 
 from pathlib import Path
 from urllib.parse import urljoin
@@ -15,12 +15,14 @@ ODD_IDS = ("Net", "net", "NET", "..\\up", "a/b", "a-b", "a.b", "网络", "模型
 
 
 def state():
+    """Return the inode and the modification time of each published file, to detect rewrites."""
     files = (path for path in SITE.rglob("*") if path.is_file())
     return {str(p.relative_to(SITE)): (p.stat().st_ino, p.stat().st_mtime_ns) for p in files}
 
 
 @pytest.fixture
 def published(pool, load):
+    """Import four games, publish them to `SITE`, and return `pool`."""
     load(*(pgn("X 1", "Y", moves=f"1. {file}4") for file in "abc"), pgn("X 2", "Y", "0-1"))
     pool("publish", SITE)
     return pool
@@ -109,7 +111,7 @@ def test_two_runs_do_not_write_into_one_folder(pool):
         assert "Another `publish`" in pool.refused("publish", SITE)
 
 
-def test_the_keeper_chooses_the_rows_and_how_many_games_get_pages(published):
+def test_flags_choose_the_rows_and_how_many_games_get_pages(published):
     few = Path("few")
     done = published("publish", few, "--games", 1, "--best-version")
     assert "3 older games have no page" in done.out
