@@ -1,0 +1,1 @@
+"""Tests of the `registry` package: engines, sources, books, stored files and file formats."""

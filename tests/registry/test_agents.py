@@ -1,4 +1,4 @@
-"""Registering agents, directories and protocols."""
+"""Tests of registering Python agents, directories as artifacts, and protocols."""
 
 import io
 import shutil
@@ -15,6 +15,7 @@ from tests.support import AGENTS, TESTER
 
 @pytest.fixture
 def four(arena, tmp_path):
+    """Return `arena` with a Connect Four pool, and write an agent's file and some data files."""
     arena("pool", "update", "default", "--game", "openspiel:connect_four")
     (tmp_path / "play.py").write_text("from tests.engines.agents import First as load\n")
     for name in ("one.bin", "two.bin", "net/a", "net/deep/b"):
@@ -24,6 +25,7 @@ def four(arena, tmp_path):
 
 
 def files(id):
+    """Return the sorted names of the artifacts of the engine `id`."""
     return sorted(Engine.objects.get(pk=id).artifacts.values_list("name", flat=True))
 
 
@@ -37,7 +39,7 @@ def test_an_agents_file_is_tracked_like_a_program(four, tmp_path, agent):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         (("--agent", "play.py"), "FILE.py:FUNCTION"),
         (("--agent", "play.py:load()"), "FILE.py:FUNCTION"),
@@ -46,8 +48,8 @@ def test_an_agents_file_is_tracked_like_a_program(four, tmp_path, agent):
         (("--command", "x"), "played by Python agents"),
     ],
 )
-def test_what_cannot_play_is_refused(four, flags, said):
-    assert said in four.refused("register", "a", *flags)
+def test_what_cannot_play_is_refused(four, flags, message):
+    assert message in four.refused("register", "a", *flags)
 
 
 def test_a_mistyped_file_is_pointed_out(four):

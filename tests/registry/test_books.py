@@ -1,3 +1,5 @@
+"""Tests of reading and storing opening books in EPD, PGN and Polyglot format."""
+
 import gzip
 import io
 import struct
@@ -23,6 +25,7 @@ PGN = '[Event "a"]\n\n1. e4 e5 *\n\n[Event "b"]\n\n1. d4 d5 2. c4 1/2-1/2\n'
 
 
 def zipped(**members):
+    """Return the bytes of a zip file that has the content of each keyword under that name."""
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in members.items():
             archive.writestr(zipfile.ZipInfo(name), text)
@@ -30,6 +33,7 @@ def zipped(**members):
 
 
 def read(content, game="chess", **how):
+    """Return the distinct openings of a book for `game` whose file holds `content`."""
     data = content.encode() if isinstance(content, str) else content
     return list(books.distinct_openings(io.BytesIO(data), Book(game=game), None, **how))
 
@@ -85,7 +89,7 @@ def test_a_controllers_book_is_one_opening_a_line():
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         (f"{EPD}\nnonsense here\n", "line 4"),
         (f"{EPD}8/8/8/8/8/8/8/8 w - -\n", "line 3: the position is not legal"),
@@ -102,18 +106,18 @@ def test_a_controllers_book_is_one_opening_a_line():
         ("bbqnnrkr/pppppppp/8/8/8/8/PPPPPPPP/BBQNNRKR w KQkq - 0 1", "line 1: the castling"),
     ],
 )
-def test_a_broken_book_is_refused_before_any_game_is_scheduled(trio, tmp_path, content, said):
+def test_a_broken_book_is_refused_before_any_game_is_scheduled(trio, tmp_path, content, message):
     (tmp_path / "book").write_bytes(content.encode() if isinstance(content, str) else content)
-    assert said in trio.refused("schedule", 2, "--openings", "book")
+    assert message in trio.refused("schedule", 2, "--openings", "book")
     assert not Batch.objects.exists()
 
 
 @pytest.mark.parametrize(
-    ("limit", "said"), [("MAX_BYTES", "unpacks to"), ("MAX_OPENINGS", "limit of 1")]
+    ("limit", "message"), [("MAX_BYTES", "unpacks to"), ("MAX_OPENINGS", "limit of 1")]
 )
-def test_a_book_past_a_limit_leaves_nothing(db, monkeypatch, limit, said):
+def test_a_book_past_a_limit_leaves_nothing(db, monkeypatch, limit, message):
     monkeypatch.setattr(books, limit, {"MAX_BYTES": 1000, "MAX_OPENINGS": 1}[limit])
-    with pytest.raises(ArenaError, match=said):
+    with pytest.raises(ArenaError, match=message):
         books.load(io.BytesIO(gzip.compress(EPD.encode() * 100)), "big", "chess", actor=TESTER)
     assert not Book.objects.exists()
 
@@ -175,18 +179,19 @@ def test_plies_goes_with_openings_wherever_that_is_taken(trio):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         (["--plies", 2], "--openings"),
         (["-m", E4, "--plies", 2], "no moves to cut"),
         (["-m", "1. e4", "--plies", 0], "from 1 to"),
     ],
 )
-def test_plies_is_never_ignored(trio, flags, said):
-    assert said in trio.refused("schedule", 1, *flags)
+def test_plies_is_never_ignored(trio, flags, message):
+    assert message in trio.refused("schedule", 1, *flags)
 
 
 def polyglot(*lines):
+    """Return the bytes of a Polyglot book of `lines`, each of which is a string of UCI moves."""
     entries = set()
     for line in lines:
         board = chess.Board()
@@ -212,7 +217,7 @@ def test_a_polyglot_book_gives_the_ends_of_its_lines():
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         (f"{EPD}{STALEMATE}\n", "the game is already over (first at line 3)"),
         (f"{EPD}{E4[:30]}", "cut off"),
@@ -222,11 +227,11 @@ def test_a_polyglot_book_gives_the_ends_of_its_lines():
         (f'{PGN}\n[Variant "Atomic"]\n\n1. c4 *', "Atomic"),
     ],
 )
-def test_a_few_unusable_openings_are_skipped_and_counted(arena, tmp_path, content, said):
+def test_a_few_unusable_openings_are_skipped_and_counted(arena, tmp_path, content, message):
     (tmp_path / "book").write_text(content)
     done = arena("book", "add", "book", "--json")
     assert done.json[0]["size"] == 2
-    assert f"Skipped 1 opening: {said}" in done.err
+    assert f"Skipped 1 opening: {message}" in done.err
 
 
 def test_a_book_of_mostly_finished_games_points_to_plies():

@@ -1,4 +1,4 @@
-"""A compiled query keeps its SQL, and nothing else."""
+"""Tests that a compiled query caches its SQL, but neither its rows nor its connection."""
 
 import threading
 

@@ -1,3 +1,5 @@
+"""Tests of registering, cloning and updating engines, and of choosing and creating pools."""
+
 import hashlib
 
 import pytest
@@ -41,7 +43,7 @@ def test_registration_keeps_all_that_fixes_a_way_of_playing(arena, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "message"),
     [
         (["a", "--command", "x"], "exists already"),
         (["two words", "--command", "x"], "whitespace"),
@@ -62,8 +64,8 @@ def test_registration_keeps_all_that_fixes_a_way_of_playing(arena, tmp_path):
         (["n", "--command", "x", "--workdir", "nowhere"], "does not exist"),
     ],
 )
-def test_bad_registration_gets_one_message_and_writes_nothing(trio, arguments, said):
-    assert said in trio.refused("register", *arguments)
+def test_bad_registration_gets_one_message_and_writes_nothing(trio, arguments, message):
+    assert message in trio.refused("register", *arguments)
     assert (Engine.objects.count(), Artifact.objects.count(), Event.objects.count()) == (3, 0, 3)
 
 
@@ -112,14 +114,19 @@ def test_update_changes_name_cap_and_enabled(trio):
     assert trio.json("list")[0]["enabled"]
 
 
-@pytest.mark.parametrize(("change", "said"), [("write", "has changed"), ("unlink", "is missing")])
-def test_a_changed_or_missing_artifact_stops_rated_games_only(trio, tmp_path, change, said):
+@pytest.mark.parametrize(
+    ("change", "message"), [("write", "has changed"), ("unlink", "is missing")]
+)
+def test_a_changed_or_missing_artifact_stops_rated_games_only(trio, tmp_path, change, message):
     net = tmp_path / "net.bin"
     net.write_bytes(b"one")
     trio("register", "n", "--command", "./n", "--artifact", net)
-    net.write_bytes(b"two") if change == "write" else net.unlink()
-    assert said in trio.refused("schedule", 1, "--engine", "n")
-    assert said in trio.refused("gate", "n", "--against", "a", "--manual")
+    if change == "write":
+        net.write_bytes(b"two")
+    else:
+        net.unlink()
+    assert message in trio.refused("schedule", 1, "--engine", "n")
+    assert message in trio.refused("gate", "n", "--against", "a", "--manual")
     assert len(trio.schedule(1, "--engine", "n", "--unrated")) == 1
 
 
@@ -151,7 +158,7 @@ def test_a_new_search_limit_replaces_the_pools_old_one(arena):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "message"),
     [
         ("--game custom", "--controller"),
         ("--game 5dchess --nodes 9", "does not apply"),
@@ -163,8 +170,8 @@ def test_a_new_search_limit_replaces_the_pools_old_one(arena):
         ("--champion a", "is in pool default"),
     ],
 )
-def test_a_pool_that_could_not_play_is_not_created(trio, flags, said):
-    assert said in trio.refused("pool", "create", "p", *flags.split())
+def test_a_pool_that_could_not_play_is_not_created(trio, flags, message):
+    assert message in trio.refused("pool", "create", "p", *flags.split())
     assert [pool["name"] for pool in trio.json("pool", "list")] == ["default"]
 
 

@@ -1,4 +1,4 @@
-"""The names and links by which a test's commits are shown."""
+"""Tests of the names and the diff links with which an engine test shows its commits."""
 
 import pytest
 
@@ -55,10 +55,10 @@ def test_a_test_keeps_its_branches_names_and_links_to_pushed_commits(arena, tiny
     commits = f"{tiny.git('rev-parse', 'main')}..{tiny.git('rev-parse', 'patch')}"
     assert found["diff_url"] == f"https://github.com/me/tiny/compare/{commits}"
     play_out()
-    told = Notification.objects.first()
-    assert "mine@patch [" in told.title
-    assert "Search deeper" in told.body
-    assert found["diff_url"] in told.body
+    notification = Notification.objects.first()
+    assert "mine@patch [" in notification.title
+    assert "Search deeper" in notification.body
+    assert found["diff_url"] in notification.body
     tiny.git("branch", "--force", "main", "patch")
     arena("compare", "mine@main", "--games", 2, "--detach")
     last_line = arena("comparisons").out.splitlines()[-1]

@@ -1,4 +1,4 @@
-"""Testing another network, and stating, requiring and resetting benches."""
+"""Tests of comparing networks, and of stating, requiring and resetting benches."""
 
 from pathlib import Path
 
@@ -15,7 +15,11 @@ DETACHED = ("--games", 2, "--depth", 9, "--detach")
 
 @pytest.fixture
 def mine(arena, tiny):
-    """The network that the build embeds sets the depth."""
+    """Add the `tiny` repository as the source "mine", with a network, and return the repository.
+
+    The "network" is a header that sets the search depth: 1 in the default old.nnue, and 2 in
+    new.nnue.
+    """
     for name, depth in (("old.nnue", 1), ("new.nnue", 2)):
         Path(name).write_text(f"#define DEPTH {depth}\n")
     arena("pool", "update", "default", "--game", "chess")
@@ -25,6 +29,7 @@ def mine(arena, tiny):
 
 @pytest.fixture
 def compare(arena, mine):
+    """Return a function that starts a comparison of mine@main with itself, and returns its JSON."""
     return lambda *flags: arena.json("compare", "mine@main", "mine@main", *flags, *DETACHED)
 
 
@@ -55,7 +60,7 @@ def test_a_network_is_named_by_path_name_or_hash_and_lists_its_tests(compare, ar
 
 
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         (
             ("--new-artifact", "nte=new.nnue"),
@@ -69,8 +74,8 @@ def test_a_network_is_named_by_path_name_or_hash_and_lists_its_tests(compare, ar
         (("--new-artifact", "new.nnue", "--odds", 0), "--odds must be"),
     ],
 )
-def test_a_refused_test_leaves_no_engine(arena, mine, flags, told):
-    assert told in arena.refused("compare", "mine@main", "mine@main", *flags, *DETACHED)
+def test_a_refused_test_leaves_no_engine(arena, mine, flags, message):
+    assert message in arena.refused("compare", "mine@main", "mine@main", *flags, *DETACHED)
     assert (Engine.objects.count(), Run.objects.count()) == (0, 0)
 
 

@@ -1,3 +1,5 @@
+"""Tests of reading and writing the file that lists a tuning's parameters."""
+
 import io
 
 import pytest
@@ -43,7 +45,7 @@ def test_values_are_written_in_the_form_that_was_read():
 
 
 @pytest.mark.parametrize(
-    ("line", "told"),
+    ("line", "message"),
     [
         ("X, int, 1, 0, 2, 1", "6 columns, not 5 or 7"),
         ("X, bool, 1, 0, 2, 1, 0.1", "int or float, not 'bool'"),
@@ -57,8 +59,8 @@ def test_values_are_written_in_the_form_that_was_read():
         ("cpuct, float, 1, 0, 2, 1, 0.1", "listed twice"),
     ],
 )
-def test_a_bad_line_is_named(line, told):
-    with pytest.raises(InvalidError, match=f"line 3: .*{told}"):
+def test_a_bad_line_is_named(line, message):
+    with pytest.raises(InvalidError, match=f"line 3: .*{message}"):
         read((CLEAN + line).encode())
 
 

@@ -1,3 +1,5 @@
+"""Tests of reading PGN that is unusual or damaged."""
+
 import io
 import random
 
@@ -57,6 +59,7 @@ DAMAGE = [
 
 
 def all_that_is_read(blocks):
+    """Return everything that the reader finds in the pieces of text `blocks`, with any error."""
     found = []
     try:
         for game in pgn.split(blocks):
@@ -68,12 +71,12 @@ def all_that_is_read(blocks):
 
 
 def test_a_text_gives_the_same_games_in_one_block_as_line_by_line():
-    lot = random.Random(1)
+    rng = random.Random(1)
     for _ in range(3000):
-        text = "".join(lot.choices(USUAL_GAMES, k=4))
-        for _ in range(lot.randrange(4)):
-            at = lot.randrange(len(text))
-            text = text[:at] + lot.choice(DAMAGE) + text[at + lot.randrange(2) :]
+        text = "".join(rng.choices(USUAL_GAMES, k=4))
+        for _ in range(rng.randrange(4)):
+            at = rng.randrange(len(text))
+            text = text[:at] + rng.choice(DAMAGE) + text[at + rng.randrange(2) :]
         assert all_that_is_read([text]) == all_that_is_read(io.StringIO(text)), text
 
 

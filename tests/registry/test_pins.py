@@ -1,4 +1,4 @@
-"""A program rebuilt in place is another engine."""
+"""Tests of pins: the recorded hashes that reveal when an engine's files have changed in place."""
 
 import socket
 import sys
@@ -16,7 +16,10 @@ from tests.support import assert_sound, mock
 
 @pytest.fixture
 def build(arena, tmp_path):
-    """Writes a program or a file, and registers an opponent."""
+    """Return a function that writes a `version` of a program, as rebuilding it in place would.
+
+    The fixture also writes version 1 of `./engine`, and registers the opponent "other".
+    """
     arena("pool", "update", "default", "--game", "chess", "--no-book", "--depth", 1)
     arena("register", "other", "--command", mock())
 
@@ -28,7 +31,8 @@ def build(arena, tmp_path):
     return build
 
 
-def may_play(arena):
+def assert_can_schedule(arena):
+    """Assert that a rated game can be scheduled, and abort its batch again."""
     arena.schedule(1)
     return arena("abort", "batch")
 
@@ -37,9 +41,9 @@ def test_a_rebuilt_program_cannot_be_gated_against_its_new_self(arena, build, tm
     arena("register", "base", "--command", "./engine")
     build(2)
     arena("register", "patch", "--command", "./engine")
-    said = arena.refused("gate", "patch", "--against", "base")
+    refusal = arena.refused("gate", "patch", "--against", "base")
     for part in (tmp_path / "engine", "--store", "clone base", "--untracked", "--accept-changes"):
-        assert str(part) in said
+        assert str(part) in refusal
     assert "has changed" in arena.refused("run", "--games", 1, "--engine", "base")
     assert "has changed" in arena.refused("register", "base", "--command", "./engine")
     assert not Match.objects.exists()
@@ -59,11 +63,11 @@ def test_every_file_that_it_names_is_tracked(arena, build, flags, tmp_path, monk
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     build(1, "net")
     arena("register", "a", *flags)
-    may_play(arena)
+    assert_can_schedule(arena)
     build(2, "net")
     assert "net has changed" in arena.refused("schedule", 1)
     build(1, "net")
-    may_play(arena)
+    assert_can_schedule(arena)
 
 
 def test_a_file_that_is_gone_is_a_change(arena, build, tmp_path):
@@ -74,7 +78,7 @@ def test_a_file_that_is_gone_is_a_change(arena, build, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [["--stateful"], ["--untracked", "engine"]])
-def test_what_is_meant_to_change_may(arena, build, flags):
+def test_a_stateful_engine_or_an_untracked_file_may_change(arena, build, flags):
     arena("register", "a", "--command", "./engine", *flags)
     arena("clone", "a", "b")
     build(2)
@@ -83,9 +87,9 @@ def test_what_is_meant_to_change_may(arena, build, flags):
 
 def test_a_log_that_appears_in_play_is_not_tracked_and_an_older_one_can_be_let_go(arena, build):
     arena("register", "a", "--command", "./engine log")
-    may_play(arena)
+    assert_can_schedule(arena)
     build(1, "log")
-    may_play(arena)
+    assert_can_schedule(arena)
     arena("register", "b", "--command", "./engine log")
     build(2, "log")
     assert "log has changed" in arena.refused("schedule", 1, "--engine", "b")
@@ -100,7 +104,7 @@ def test_accepted_changes_are_logged_and_tracked_from_there(arena, build):
     build(2, "net")
     arena("update", "a", "--accept-changes", code=2)
     arena("update", "a", "--accept-changes", "--reason", "a newer compiler")
-    may_play(arena)
+    assert_can_schedule(arena)
     build(3)
     assert "engine has changed" in arena.refused("schedule", 1)
 
@@ -110,7 +114,7 @@ def test_a_second_host_can_schedule_with_its_own_build_and_accept_it(arena, buil
     monkeypatch.setattr(socket, "gethostname", lambda: "second")
     for version in (2, 3):
         build(version)
-        may_play(arena)
+        assert_can_schedule(arena)
     assert list(copies.differing(Engine.objects.get(pk="a"))) == ["second"]
     arena("update", "a", "--accept-changes", "--reason", "a newer compiler")
     assert not copies.differing(Engine.objects.get(pk="a"))
@@ -202,11 +206,11 @@ def test_a_program_behind_a_wrapper_is_tracked(arena, build, command, tmp_path, 
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     (tmp_path / "elsewhere").mkdir()
     workdir = tmp_path if "./" in command else tmp_path / "elsewhere"
-    said = arena("register", "a", "--command", command, "--workdir", workdir)
-    may_play(arena)
+    registered = arena("register", "a", "--command", command, "--workdir", workdir)
+    assert_can_schedule(arena)
     build(2)
     assert "engine has changed" in arena.refused("schedule", 1)
-    assert str(tmp_path / "engine") in said.out
+    assert str(tmp_path / "engine") in registered.out
 
 
 @pytest.mark.parametrize("first_try", ["probe", "game"])
@@ -221,6 +225,6 @@ def test_a_file_that_a_failed_start_lacked_is_tracked(arena, build, first_try, t
         side = "white" if match.white_id == "a" else "black"
         playing.report(match.pk, results.Report("void", termination="start_failure", fault=side))
     build(1, "net")
-    may_play(arena)
+    assert_can_schedule(arena)
     build(2, "net")
     assert "net has changed" in arena.refused("schedule", 1)

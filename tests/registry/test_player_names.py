@@ -1,4 +1,4 @@
-"""A player can be named as the leaderboard shows it."""
+"""Tests that commands accept a player's name, as the leaderboard shows it, in place of its ID."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""When a pool may be given another game."""
+"""Tests of when a pool's game, such as chess or 5D chess, may be changed."""
 
 import shutil
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Tests of git sources: resolving refs to engines, refusing bad sources, and reading benches."""
+
 import pytest
 
 from registry.models import Engine, Event, Source
@@ -7,6 +9,7 @@ from tests.repositories import RECIPE, Repository
 
 @pytest.fixture(params=["path", "url"])
 def mine(request, arena, tiny):
+    """Add `tiny` as the source "mine", and return it. Tests run once by path and once by URL."""
     arena(
         "source",
         "add",
@@ -19,6 +22,7 @@ def mine(request, arena, tiny):
 
 
 def engine_of(arena, name):
+    """Return the ID of the engine that `name`, such as mine@main, resolves to in a comparison."""
     return arena.json("compare", name, name, "--games", 2, "--detach")["candidate"]
 
 
@@ -94,7 +98,7 @@ def test_a_repository_may_name_its_objects_by_sha_256(arena, tmp_path, scheme):
 
 
 @pytest.mark.parametrize(
-    ("ref", "told"),
+    ("ref", "message"),
     [
         ("nope", "has no branch, tag or commit nope"),
         ("main:tiny.c", "has no branch, tag or commit"),
@@ -102,13 +106,13 @@ def test_a_repository_may_name_its_objects_by_sha_256(arena, tmp_path, scheme):
         ("", "must not be empty"),
     ],
 )
-def test_a_bad_ref_registers_neither_side(arena, mine, ref, told):
-    assert told in arena.refused("compare", "mine@main", f"mine@{ref}", "--games", 2)
+def test_a_bad_ref_registers_neither_side(arena, mine, ref, message):
+    assert message in arena.refused("compare", "mine@main", f"mine@{ref}", "--games", 2)
     assert not Engine.objects.exists()
 
 
 @pytest.mark.parametrize(
-    ("flags", "told"),
+    ("flags", "message"),
     [
         (("--repo", "missing"), "there is no such directory"),
         (("--repo", "tiny/.git/hooks"), "not a git repository"),
@@ -123,8 +127,8 @@ def test_a_bad_ref_registers_neither_side(arena, mine, ref, told):
         (("--artifact", "tiny/.git/hooks", "--option", "N={artifact:hooks}"), "is a directory"),
     ],
 )
-def test_a_bad_source_is_refused(arena, tiny, flags, told):
-    assert told in arena.refused("source", "add", "mine", "--repo", tiny, *RECIPE, *flags)
+def test_a_bad_source_is_refused(arena, tiny, flags, message):
+    assert message in arena.refused("source", "add", "mine", "--repo", tiny, *RECIPE, *flags)
     assert not Source.objects.exists()
 
 

@@ -1,3 +1,5 @@
+"""Tests of the store, which keeps engines' files by their SHA-256."""
+
 import errno
 import hashlib
 import io
@@ -35,8 +37,8 @@ def test_a_stored_engine_no_longer_depends_on_its_files(arena, tmp_path):
 
 def test_a_stored_file_that_nothing_refers_to_is_refused(arena, tmp_path):
     (tmp_path / "net.bin").write_text("read behind our back")
-    said = arena.refused("register", "a", "--command", "./e", "--artifact", "net.bin", "--store")
-    assert "{artifact:net.bin}" in said
+    refusal = arena.refused("register", "a", "--command", "./e", "--artifact", "net.bin", "--store")
+    assert "{artifact:net.bin}" in refusal
 
 
 def test_a_damaged_copy_is_made_again_and_a_damaged_store_is_mended_by_an_upload(home):

@@ -1,3 +1,5 @@
+"""Tests of parsing time controls, and of storing equal time controls in one spelling."""
+
 import pytest
 
 from registry.conditions import time_control
@@ -23,7 +25,7 @@ def test_equal_controls_are_stored_alike(arena, typed, stored):
 
 
 @pytest.mark.parametrize("typed", ["", "0", "0+0", "inf", "1e3", "10+", "-1", "1:2:3", "10,5", "٣"])
-def test_anything_else_is_refused(typed):
+def test_a_malformed_time_control_is_refused(typed):
     with pytest.raises(InvalidError, match="not a time control"):
         time_control.parse(typed)
 

@@ -1,4 +1,4 @@
-"""The formats in which self-play games are written out."""
+"""Tests of the formats in which self-play games are written as training data."""
 
 import io
 import json

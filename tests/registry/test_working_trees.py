@@ -1,4 +1,4 @@
-"""`NAME@.` stands for the files on disk."""
+"""Tests of `NAME@.`, which stands for a source's working tree with its uncommitted changes."""
 
 import tarfile
 from pathlib import Path
@@ -14,6 +14,10 @@ from tests.support import TESTER
 
 @pytest.fixture
 def mine(arena, tiny):
+    """Add the `tiny` repository as the source "mine", and return the repository.
+
+    Its latest commit states a bench of 77, and makes git ignore *.log files.
+    """
     arena("pool", "update", "default", "--game", "chess")
     arena("source", "add", "mine", "--repo", tiny, *RECIPE)
     tiny.commit("Ignore logs\n\nBench: 77", {".gitignore": "*.log\n"})
@@ -21,16 +25,19 @@ def mine(arena, tiny):
 
 
 def snapshot():
+    """Return the engine that `mine@.` resolves to now."""
     return Engine.objects.get(pk=sources.resolve(["mine@."], actor=TESTER)["mine@."])
 
 
 def files(engine):
+    """Return the content of each file in the stored source tree of `engine`, by path."""
     with store.open_stored(engine.build.tree) as packed, tarfile.open(fileobj=packed) as tar:
         members = (one for one in tar if one.isfile() and "/.git/" not in one.name)
         return {one.name[2:]: tar.extractfile(one).read() for one in members}
 
 
 def everything(repository):
+    """Return the content of every file in `repository`, including those under .git, by path."""
     return {path: path.read_bytes() for path in repository.path.rglob("*") if path.is_file()}
 
 
@@ -95,13 +102,13 @@ def test_a_url_has_no_working_tree(arena, tiny):
 
 
 @pytest.mark.parametrize(
-    ("odd", "told"), [("lib", "a repository of its own"), ("\udcff.h", "UTF-8")]
+    ("odd", "message"), [("lib", "a repository of its own"), ("\udcff.h", "UTF-8")]
 )
-def test_what_a_snapshot_cannot_hold_is_refused_and_not_dropped(mine, arena, odd, told):
+def test_what_a_snapshot_cannot_hold_is_refused_and_not_dropped(mine, arena, odd, message):
     (mine.path / "search.d").write_text("module search;")
     assert "search.d" in files(snapshot())
     if odd == "lib":
         Repository(mine.path / odd).commit("Begin", {"a.h": "1"})
     else:
         (mine.path / odd).write_text("1")
-    assert told in arena.refused("probe", "mine@.")
+    assert message in arena.refused("probe", "mine@.")
