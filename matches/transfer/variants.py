@@ -16,8 +16,14 @@ SET_UP = "chess from a position"
 """The variant of a game with no Variant tag, whose FEN may be of chess or of Chess960."""
 
 
+def _is_openspiel(variant: str) -> bool:
+    return variant.startswith(f"{OPEN_SPIEL}:")
+
+
 def of_game(game: pgn.Game) -> str:
     """Return the variant of `game`, or `UNSTATED` or `SET_UP` if the game leaves it open."""
+    if _is_openspiel(named := game.tags.get("Game", "")):
+        return named
     variant = game.variant
     if variant != pgn.CHESS or "Variant" in game.tags:
         return variant
@@ -49,7 +55,11 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
     for variant in candidates:
         if variant in (pgn.CHESS, SET_UP):
             return pgn.CHESS
-        if variant == pgn.FIVE_D or (variant and pool.spec.has_controller):
+        if (
+            variant == pgn.FIVE_D
+            or _is_openspiel(variant)
+            or (variant and pool.spec.has_controller)
+        ):
             return variant
     return pgn.CHESS
 
@@ -57,7 +67,7 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
 def fits(variant: str, played: str) -> bool:
     """Return whether a game of `variant` may be imported into a pool of the variant `played`."""
     if variant == SET_UP:
-        return played != pgn.FIVE_D and not played.startswith(f"{OPEN_SPIEL}:")
+        return played != pgn.FIVE_D and not _is_openspiel(played)
     return variant in (UNSTATED, played)
 
 
