@@ -48,8 +48,13 @@ def masked_text(text: str) -> str:
 
 
 def keep(source_name: str, url: str) -> None:
-    """Save the source's whole `url` in a private file on this host, if the URL has a login."""
+    """Save the source's whole `url` in a private file on this host, if the URL has a login.
+
+    A URL without a login deletes that file. A URL whose login is masked leaves it as it is.
+    """
     if url == masked(url):
+        if MASK not in url:
+            forget(source_name)
         return
     path = _path(source_name)
     path.parent.mkdir(mode=0o700, exist_ok=True)

@@ -84,6 +84,14 @@ def test_adding_the_source_again_gives_it_a_lost_or_a_new_password(arena, server
     arena("clone", "mine@patch", "other")
 
 
+def test_moving_a_source_to_an_address_without_a_login_deletes_its_password(
+    arena, server, home, tmp_path
+):
+    add_source(arena, server)
+    arena("source", "update", "mine", "--repo", tmp_path / "tiny")
+    assert not files_with_the_password(home)
+
+
 def test_a_refused_source_leaves_the_password_as_it_was(arena, server):
     add_source(arena, server)
     arena.refused("source", "add", "mine", "--repo", f"{server.url_as('me:no')}/tiny", *RECIPE)
