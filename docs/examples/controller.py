@@ -37,7 +37,7 @@ def post(route: str, **body: object) -> Any:
         "Idempotency-Key": uuid.uuid4().hex,
     }
     request = Request(f"{URL}/api/v1/matches/{route}/", json.dumps(body).encode(), headers)
-    for attempt in range(20):
+    for attempt in range(80):
         try:
             with urlopen(request, timeout=60) as response:
                 return json.loads(response.read() or "null")
@@ -48,7 +48,7 @@ def post(route: str, **body: object) -> Any:
                 sys.exit(f"{route}: {error.read().decode()}")
         except (OSError, HTTPException) as error:
             print(f"{route}: {error}; trying again", file=sys.stderr)
-        time.sleep(min(0.1 * 2**attempt, 10))
+        time.sleep(min(0.1 * 2**attempt, 2))
     sys.exit(f"{route}: the arena does not answer")
 
 
