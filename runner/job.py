@@ -173,7 +173,7 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class RandomOpening:
     """How many random turns a game begins with. Only one of the two fields is set."""
 
     plies: int = 0
@@ -216,7 +216,7 @@ class Job:
 
     Agents may then explore, and the game gives a `Sample` instead of a record.
     """
-    drawing: Drawing | None = None
+    drawing: RandomOpening | None = None
     """The random turns that follow `opening` in self-play. In other games the rules decide."""
     version: int = VERSION
 

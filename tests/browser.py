@@ -10,7 +10,7 @@ from tests.support import program
 
 def address_of(serve):
     """Wait until the `serve` job is listening, and return its URL without a trailing slash."""
-    serve.says("Serving http")
+    serve.wait_for_output("Serving http")
     return re.search(r"Serving (http\S+)/", serve.output())[1]
 
 

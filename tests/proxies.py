@@ -96,7 +96,7 @@ def _listening(port, name, *arguments, **options):
 def unreliable(site):
     """Yield an HTTP proxy for the URL `site`, which listens at `proxy.url` and fails on request.
 
-    Set `proxy.mishap` to a function that takes a request's path and returns one of these faults:
+    Set `proxy.fault` to a function that takes a request's path and returns one of these faults:
 
     - "": the request is relayed normally.
     - "request lost": the connection closes, and the site never gets the request.
@@ -110,26 +110,26 @@ def unreliable(site):
     class Relay(BaseHTTPRequestHandler):
         def relay(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            mishap = server.mishap(self.path)
-            if mishap == "request lost":
+            fault = server.fault(self.path)
+            if fault == "request lost":
                 return
             try:
-                if mishap == "repeated":
+                if fault == "repeated":
                     self.forward(body)
                 status, kind, content = self.forward(body)
             except (OSError, HTTPException):
-                mishap = "error page"
-            if mishap == "error page":
+                fault = "error page"
+            if fault == "error page":
                 status, kind, content = 502, "text/html", b"<h1>Bad Gateway</h1>"
-            if mishap == "reply lost":
+            if fault == "reply lost":
                 return
             with suppress(OSError):
                 self.send_response(status)
                 self.send_header("Content-Type", kind)
-                if mishap != "cut, with no length":
+                if fault != "cut, with no length":
                     self.send_header("Content-Length", str(len(content)))
                 self.end_headers()
-                self.wfile.write(content[: len(content) // 2] if "cut" in mishap else content)
+                self.wfile.write(content[: len(content) // 2] if "cut" in fault else content)
 
         def forward(self, body):
             with closing(HTTPConnection(site.removeprefix("http://"), timeout=60)) as connection:
@@ -143,7 +143,7 @@ def unreliable(site):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
-        server.mishap, server.url = lambda _path: "", f"http://127.0.0.1:{server.server_port}"
+        server.fault, server.url = lambda _path: "", f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server

@@ -83,12 +83,12 @@ def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
 
 
-def assert_sound():
+def assert_ledger_consistent():
     """Assert that the ledger is consistent, by the checks of the `verify` command."""
     assert verification.verify() == []
 
 
-def lapse(matches=None):
+def expire_leases(matches=None):
     """Make the leases on `matches` expire now, instead of in half a minute.
 
     `matches` is a queryset, and defaults to all matches.
@@ -97,7 +97,7 @@ def lapse(matches=None):
     leased.update(lease_until=timezone.now() - timedelta(seconds=5))
 
 
-def sweep():
+def run_housekeeping():
     """Requeue the games of expired leases and advance all runs, as a worker's housekeeping does."""
     expiry.expire()
     progress.advance_all()
@@ -191,7 +191,7 @@ class Job:
         """Return the command's stdout so far, followed by its stderr so far."""
         return "".join(path.read_text() for path in self.paths)
 
-    def says(self, text):
+    def wait_for_output(self, text):
         """Wait until the command has printed `text`, and fail if the command ends first."""
         wait_until(lambda: text in self.output() or self.process.poll() is not None, repr(text))
         assert text in self.output(), self.output()

@@ -49,7 +49,7 @@ QUICK_SLACK = 15
 # A position is abandoned after this many unsuitable moves in a row, as it probably holds a threat.
 MAX_MISSES = 8
 # The search is given up after this many positions, or this many parts, without a new opening.
-POSITIONS_IN_VAIN, PARTS_IN_VAIN = 1000, 200
+MAX_FRUITLESS_POSITIONS, MAX_FRUITLESS_PARTS = 1000, 200
 
 
 class _Searched(NamedTuple):
@@ -75,7 +75,7 @@ def make(job: Job, request: BookRequest, progress: Callable[[int], None]) -> lis
                 # Two FENs that differ only in their move counters are the same opening.
                 book.setdefault(fen.rsplit(" ", 2)[0], fen)
             fruitless = [] if len(book) > before else [*fruitless, tried]
-            if sum(fruitless) >= POSITIONS_IN_VAIN or len(fruitless) >= PARTS_IN_VAIN:
+            if sum(fruitless) >= MAX_FRUITLESS_POSITIONS or len(fruitless) >= MAX_FRUITLESS_PARTS:
                 raise InvalidError(
                     f"Only {len(book):,} of {request.count:,} openings were found before the "
                     f"search stopped finding new ones that score {request.score_range}. Widen the "
@@ -141,7 +141,7 @@ class _Finder:
 
     def explained(self, error: EngineError) -> EngineError:
         """Return `error` with the engine's last `info string` lines, which often give the cause."""
-        return self._engine.quoted(error) if self._engine else error
+        return self._engine.with_info_strings(error) if self._engine else error
 
     def _widths(self) -> list[int]:
         """Return the number of moves to follow at each ply."""

@@ -69,7 +69,7 @@ class EnginePool:
                 self.playing[side].new_game(deadline)
         except EngineError as error:
             culprit = self.playing.get(side)
-            raise StartError(side, culprit.quoted(error) if culprit else error) from None
+            raise StartError(side, culprit.with_info_strings(error) if culprit else error) from None
         except MissingError as error:
             raise MissingError(str(error), side=side) from None
 

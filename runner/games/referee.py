@@ -178,7 +178,7 @@ def _play_moves(
             if error.termination is Termination.CRASH and side not in has_moved:
                 # Some engines load their network only when they are first asked to search.
                 early = EngineError(error.termination, f"{error} before its first move")
-                raise StartError(side, engine.quoted(early)) from None
+                raise StartError(side, engine.with_info_strings(early)) from None
             if error.termination is Termination.START_FAILURE:
                 raise StartError(side, error) from None
             return _overload_outcome(side, error, engine) or _fault_outcome(

@@ -18,7 +18,7 @@ from registry.errors import InvalidError
 from registry.models import Book
 from registry.services import books
 from runner.games.rules.random_opening import OPENINGS
-from runner.job import Drawing
+from runner.job import RandomOpening
 from runner.messages import Declined, SelfPlayLease, ShardReport, Token
 from runner.services import declines, jobs, workers
 from runner.services.workers import WorkerConfig
@@ -74,21 +74,21 @@ def _book(plan: SelfPlay) -> Book | None:
     return None
 
 
-def _drawing(plan: SelfPlay, book: Book | None) -> tuple[Drawing | None, int]:
+def _drawing(plan: SelfPlay, book: Book | None) -> tuple[RandomOpening | None, int]:
     """Return the random turns that begin a game, and the number of the first game that has them.
 
     The turns are None if games have none. With a book, they start once every opening has been used.
     """
     run = plan.run
     if plan.random_plies is not None:
-        return Drawing(plies=plan.random_plies) if plan.random_plies else None, 0
+        return RandomOpening(plies=plan.random_plies) if plan.random_plies else None, 0
     if plan.genfens or run.played_under.no_book:
         return None, 0
     if book and run.played_under.book:
         size = book.size or 1
-        return Drawing(ways=WAYS_FOR_EACH_GAME * math.ceil(run.games / size)), size
+        return RandomOpening(ways=WAYS_FOR_EACH_GAME * math.ceil(run.games / size)), size
     usual = CHESS_WAYS if run.pool.game == games.CHESS.name else OPENINGS
-    return Drawing(ways=max(usual, WAYS_FOR_EACH_GAME * run.games)), 0
+    return RandomOpening(ways=max(usual, WAYS_FOR_EACH_GAME * run.games)), 0
 
 
 def renew(config: WorkerConfig, token: Token) -> str:

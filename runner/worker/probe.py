@@ -106,7 +106,7 @@ def _protocol_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
             if line in handshakes:
                 raise EngineError(Termination.PROTOCOL_ERROR, "only echoes its input")
             for kind in PROTOCOLS.values():
-                if kind.is_shown_by(line):
+                if kind.recognizes(line):
                     return kind.NAME if kind.ANSWER else _late_answer(channel) or kind.NAME
         asked = " nor ".join(f"`{word}`" for word in handshakes)
         raise EngineError(Termination.TIMEOUT, f"answered neither {asked} in {seconds:g} s")

@@ -7,7 +7,7 @@ from matches.models import Batch, Match, RatingChange
 from registry.models import Engine, Event
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 from tests.matches.play import finish, start, strength_tests, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 # ruff: noqa: F811 (a fixture is imported, and used)
 
@@ -92,7 +92,7 @@ def test_a_wrong_record_is_replaced_while_the_result_stays(match, send):
     logged = Event.objects.values_list("action", "subject", "reason").first()
     assert logged == ("correct record", f"match {match.pk}", "a slip")
     assert "already" in send("correct", match, "white", right, refused=True)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_wrong_result_leads_to_its_correction(pool, match, send):
@@ -103,7 +103,7 @@ def test_a_wrong_result_leads_to_its_correction(pool, match, send):
     pool("finalize", match.batch_id)
     assert pool.ratings()[match.black_id] == 1516
     assert "is finalized" in send("correct", match, "white", pgn(), refused=True)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_correcting_only_the_record_keeps_how_the_game_ended(pool, api):
@@ -113,7 +113,7 @@ def test_correcting_only_the_record_keeps_how_the_game_ended(pool, api):
     assert stored(match) == ("white", "")
     found = api(f"POST matches/{match.pk}/correct/", {"pgn": "1. d4 1-0", "reason": "found it"})
     assert (found["pgn"], found["termination"], found["fault"]) == ("1. d4 1-0", "crash", "black")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_correction_that_is_unclear_changes_nothing(pool, match, api):
@@ -137,7 +137,7 @@ def test_a_gate_counts_a_pair_that_its_right_records_show_to_be_no_repeat(pool, 
     for id in ids[2:]:
         api(f"POST matches/{id}/correct/", {"record": "1. d4 1-0", "reason": "wrong file"})
     assert strength_tests().get().test.state.repeats == 0
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("way", ["hold", "schedule --hold", "report --no-auto-finalize"])
@@ -150,7 +150,7 @@ def test_a_command_holds_a_batch_until_the_hold_is_undone(pool, way):
     pool("hold", match["batch_id"], "--undo")
     assert Batch.objects.get().status == "finalized"
     assert "is finalized" in pool.refused("hold", match["batch_id"])
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("at_once", [True, False])

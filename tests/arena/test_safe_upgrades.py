@@ -230,7 +230,7 @@ def test_a_killed_worker_of_this_host_does_not_delay_the_upgrade(shell, old_file
 )
 def test_a_worker_exits_when_the_schema_becomes_newer_than_its_code(shell, command, ready):
     worker = shell.start(*command.split())
-    worker.says(ready)
+    worker.wait_for_output(ready)
     newer = MigrationRecorder.Migration.objects.create(app="matches", name="9999_future")
     try:
         assert "newer than this code" in worker.finish(1, seconds=60).err

@@ -5,7 +5,7 @@ from arena.admin import links
 from matches.models import Run
 from tests.arena.admin.pages import text_of
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
-from tests.matches.test_screen_runs import play, same_rows  # noqa: F401 (a fixture)
+from tests.matches.test_screen_runs import fixed_seed, play  # noqa: F401 (a fixture)
 
 # ruff: noqa: F811
 

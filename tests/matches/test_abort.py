@@ -4,7 +4,7 @@ import pytest
 
 from matches.models import Batch, Match
 from tests.matches.play import finish, start, take_all
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def match_statuses():
@@ -24,7 +24,7 @@ def test_aborting_a_batch_clears_results_keeps_records_and_frees_the_lock(trio, 
     assert set(trio.ratings().values()) == {1500}
     assert trio("suggest", 3).out == before
     trio.schedule(1)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_several_batches_or_runs_are_aborted_together_or_not_at_all(pool):
@@ -40,7 +40,7 @@ def test_several_batches_or_runs_are_aborted_together_or_not_at_all(pool):
     pool("abort", "batch", *waves)
     assert set(run.batches.values_list("status", flat=True)) == {"cancelled"}
     assert set(pool.ratings().values()) == {1500}
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_the_batch_must_be_named_when_several_are_open(trio):

@@ -42,7 +42,7 @@ from registry.errors import ArenaError
 from registry.models import Engine, Event
 from registry.services import engines
 from tests.matches.play import WORKER, finish, start, take
-from tests.support import TESTER, assert_sound, lapse, slow, sweep
+from tests.support import TESTER, assert_ledger_consistent, expire_leases, run_housekeeping, slow
 
 ENGINES = st.sampled_from("abc")
 RESULTS = st.sampled_from(["white", "black", "draw", "void"])
@@ -148,7 +148,7 @@ class Ledger(RuleBasedStateMachine):
         try:
             play_to_the_end()
             assert_all_has_ended()
-            assert_sound()
+            assert_ledger_consistent()
         finally:
             transaction.savepoint_rollback(self.savepoint)
 
@@ -255,12 +255,12 @@ class Ledger(RuleBasedStateMachine):
 
     @rule()
     def expire(self):
-        lapse()
-        sweep()
+        expire_leases()
+        run_housekeeping()
 
     @invariant()
     def verify_is_clean(self):
-        assert_sound()
+        assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("runs", [4, slow(20)])

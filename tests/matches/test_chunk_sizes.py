@@ -13,7 +13,7 @@ from matches.services.queue.ordering import Turn
 from matches.services.runs import playing, progress, scheduling
 from registry.models import Pool
 from tests.matches.play import WORKER, finish, start
-from tests.support import TESTER, assert_sound, mock
+from tests.support import TESTER, assert_ledger_consistent, mock
 
 
 def play(games, result_of, *, slots=3, seed=0, leases=None):
@@ -57,7 +57,7 @@ def test_a_verdict_is_the_same_for_any_size_of_chunk_and_any_order(pool):
         found.add((run.verdict, run.stage.counted, repr(run.stage.state)))
     [(verdict, counted, _)] = found
     assert (verdict, counted > 64) == ("passed", True)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def new_pool(arena, name, engines):
@@ -95,7 +95,7 @@ def test_waves_that_are_played_in_chunks_give_the_ratings_of_strict_waves(arena,
         assert one == other
     leases = Match.objects.filter(pool__name="x").values("lease").distinct().count()
     assert (leases < 15) == (engines == "ab")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("focus", [None, "xb"])
@@ -119,7 +119,7 @@ def test_paired_waves_keep_their_size_and_their_pairs(pool, command):
     games = list(Match.objects.order_by("slot").values_list("slot", "white", "black", "opening"))
     assert [(n + 1, b, w, o) for n, w, b, o in games[::2]] == games[1::2]
     assert Match.objects.values("lease").distinct().count() < 40
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("games", [1, 8])

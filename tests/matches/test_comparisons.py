@@ -6,7 +6,7 @@ from matches.models import Match, ResultTally, Run
 from matches.selectors import standings
 from matches.services.queue.claiming import Claimant
 from tests.matches.play import finish, fresh, play_out, start, strength_tests, take, take_all
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 SPRT = ("--sprt", 0, 200)
 
@@ -37,7 +37,7 @@ def test_a_verdict_moves_no_title_and_no_elo_but_the_list(pool, winner, verdict,
     in_lists = found["games"] if verdict == "failed" else 0
     assert sum(one.games for one in standings.rating_lists(Run.objects.get().pool)) == in_lists
     assert (pool.json("gates"), len(pool.json("comparisons"))) == ([], 1)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_count_of_games_has_no_verdict_and_exits_0(pool):
@@ -82,7 +82,7 @@ def test_the_title_and_the_elo_move_only_after_the_last_stage(pool):
     ]
     assert (found["verdict"], found["crowned"], pool.ratings()["a"]) == ("promoted", True, 1516)
     assert pool.json("crosstable", "--unrated", "--tc", 2)[0]["games"] == 6
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_stage_that_fails_is_the_last(pool):
@@ -129,7 +129,7 @@ def test_options_and_odds_hold_for_the_test_alone(pool):
     assert pool.json("history", "--run", test["run_id"], "--result", "loss") == []
     assert (len(pool.json("list")), ResultTally.objects.count()) == (4, 0)
     assert {row["voids"] for row in pool.json("leaderboard")} == {0}
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_controllers_get_unequal_limits_only_where_the_games_are_meant_for_them(pool):
@@ -158,7 +158,7 @@ def test_a_stopped_test_keeps_its_games_and_goes_on_from_its_score(pool):
     found = final_json(pool, gate)
     assert (found["verdict"], found["wins"]) == ("promoted", Match.objects.valid().count() - 1)
     assert "is over" in pool.refused("extend", gate["run_id"], "--games", 2, "--detach")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_extension_sees_repeats_of_the_games_before_it_and_its_abort_spares_those(pool):
@@ -171,7 +171,7 @@ def test_an_extension_sees_repeats_of_the_games_before_it_and_its_abort_spares_t
     assert strength_tests().get().test.state.repeats == 2
     pool("abort", "run", test["run_id"])
     assert Match.objects.valid().count() == 2
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_stopping_a_rated_run_rates_every_result_of_every_wave(pool):
@@ -185,7 +185,7 @@ def test_stopping_a_rated_run_rates_every_result_of_every_wave(pool):
     assert pool.json("pending") == []
     assert "finished already" in pool.refused("stop", run.pk)
     assert "no test, screen or tuning" in pool.refused("extend", run.pk, "--games", 2)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_unrated_run_ends_with_its_own_score(pool):
@@ -237,7 +237,7 @@ def test_a_stop_counts_the_pairs_behind_an_unfinished_game(pool):
     pool("extend", test["run_id"], "--games", 2, "--detach")
     play_out("b")
     assert [final_json(pool, test)[key] for key in ("wins", "losses")] == [10, 2]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_extending_a_stopped_gate_never_makes_it_shorter(pool):

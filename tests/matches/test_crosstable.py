@@ -4,7 +4,7 @@ import pytest
 
 from matches.rating import sprt
 from tests.matches.play import finish, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def win_for_a(moves):
@@ -40,7 +40,7 @@ def test_unrated_repeats_count_in_the_score_and_not_in_the_interval(duel, comman
     [against] = duel.json("crosstable", "--unrated", "--engine", "a")
     assert (against["games"], against["ci95"][0]) == (8, sprt.estimate([0, 0, 4]).low)
     assert "includes 4 repeats" in duel("crosstable", "--unrated").out
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_excluded_unrated_game_is_left_out(duel):
@@ -48,4 +48,4 @@ def test_an_excluded_unrated_game_is_left_out(duel):
     played = [win_for_a(moves) for moves in ("1. d4", "1. e4")]
     duel("exclude", played[0], "--reason", "a slow host")
     assert duel.json("crosstable", "--unrated")[0]["games"] == 1
-    assert_sound()
+    assert_ledger_consistent()

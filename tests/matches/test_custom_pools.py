@@ -9,7 +9,7 @@ import pytest
 
 from matches.models import Match
 from tests.matches.play import finish, take, take_all
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 # This controller makes Black forfeit, and returns its own arguments as the game's record.
 ECHO = """
@@ -49,7 +49,7 @@ def play_gate(arena, play, *flags):
 
 def games_in_fit(arena):
     """Verify the ledger, and return how many games of the top engine are in the fit."""
-    assert_sound()
+    assert_ledger_consistent()
     return arena.json("leaderboard")[0]["fitted_games"]
 
 

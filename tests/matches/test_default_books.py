@@ -10,7 +10,7 @@ from registry import book
 from registry.models import Book, Pool
 from registry.services import books
 from tests.matches.play import finish, play_out, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_the_fresh_games_after_a_gate_start_from_the_pools_book(chess_pool, pool
         finish(take(), "a")
     fresh = take()
     assert (fresh.run.follows_gate.pk, book_of(fresh)) == (gate.pk, name)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_asking_again_finds_the_gate_unless_another_book_is_named(chess_pool):

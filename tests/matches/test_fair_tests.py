@@ -4,7 +4,7 @@ import pytest
 
 from matches.models import Run
 from tests.matches.play import finish, play_out, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def play_with_repeats(arena, outcomes, *flags):
         match = take()
         result = "1-0" if match.white_id == winner else "0-1"
         finish(match, winner, record=f'[Result "{result}"]\n\n{moves} {result}')
-    assert_sound()
+    assert_ledger_consistent()
     return arena.json("gates")[0]
 
 

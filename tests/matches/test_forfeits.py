@@ -3,7 +3,7 @@
 import pytest
 
 from tests.matches.play import finish, take
-from tests.support import assert_sound, slow
+from tests.support import assert_ledger_consistent, slow
 
 
 def forfeit(match, loser, termination="crash"):
@@ -24,7 +24,7 @@ def play(arena, command, outcome, code):
             finish(match, found)
         else:
             forfeit(match, *found)
-    assert_sound()
+    assert_ledger_consistent()
     return arena("watch", run, "--json", code=code)
 
 

@@ -7,7 +7,7 @@ import pytest
 from matches.models import Match
 from registry.models import Reign
 from tests.matches.play import finish, play_out, strength_tests, take, take_all
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def start_gate(arena, *flags):
@@ -44,7 +44,7 @@ def test_the_specs_example_is_promoted_at_1508(pool):
     assert pool.ratings() == {"a": 1508, "b": 1500, "c": 1500}
     top = pool.json("leaderboard")[0]
     assert (top["champion"], top["games"], top["fitted_games"]) == (True, 0, 0)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(("draws", "verdict", "code"), [(0, "rejected", 3), (1, "promoted", 0)])
@@ -75,7 +75,7 @@ def test_the_verdict_is_the_same_in_any_order_of_arrival(pool, flags):
         seen.add(repr([found[key] for key in ("verdict", "games", "pentanomial", "llr")]))
     assert len(seen) == 1
     assert (found["verdict"], found["games"] < 100) == ("promoted", True)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_void_or_aborted_game_is_replaced_with_the_same_opening_and_colours(pool):

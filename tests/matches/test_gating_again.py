@@ -7,7 +7,7 @@ from matches.services.runs import resuming
 from matches.services.runs.lifecycle import RunOwner
 from registry.models import Engine
 from tests.matches.play import play_out, strength_tests
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def gate(arena, *flags, code=0):
@@ -25,7 +25,7 @@ def test_the_same_gate_is_played_once(pool, winner, code):
     assert gate(pool, "a", "--against", "b", "--games", 4, code=code)["id"] == first["id"]
     assert (pool.ratings(), strength_tests().count()) == (ratings, 1)
     assert gate(pool, "a", "--against", "b", "--games", 4, "--again")["id"] != first["id"]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(

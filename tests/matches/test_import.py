@@ -11,7 +11,7 @@ from matches.models import Batch, Match
 from matches.transfer import pgn_file
 from registry.models import Engine
 from tests.recorded import DATA, recorded
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_the_leaderboard_agrees_with_the_old_tools(arena, old_database):
     found = arena.json("leaderboard", "--include-training", "--sort", "elo")
     assert [{key: row[key] for key in expected[0]} for row in found] == expected
     assert old_database.read_bytes() == before
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_ids_records_lineage_and_paths_come_along(arena, old_database, tmp_path):
@@ -56,14 +56,14 @@ def test_the_open_batch_is_finished_here_and_numbers_go_on(arena, old_database):
     )
     assert arena.schedule(1, "--unrated")[0].items() >= {"match_id": 31, "batch_id": 16}.items()
     assert "Nothing was added" in arena("import", old_database).out
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_arena_with_history_renumbers(trio, old_database):
     trio.win(trio.schedule(1)[0], "draw")
     assert "new numbers" in trio("import", old_database).out
     assert Match.objects.count() == 31
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_clash_of_ids_is_refused_before_anything_is_written(arena, old_database):
@@ -76,7 +76,7 @@ def test_a_hand_edited_rating_is_kept_exactly(arena, old_database):
     sql(old_database, "UPDATE engines SET rating = 2000 WHERE id = 'mcts'")
     arena("import", old_database)
     assert arena.ratings()["mcts"] == 2000
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_damaged_database_imports_nothing(arena, old_database):
@@ -121,7 +121,7 @@ def test_pgn_games_feed_the_fit_and_the_tallies_but_not_elo(arena, import_games)
     assert "not comparable" in arena("leaderboard").out
     assert arena.json("crosstable", "--engine", "b")[0]["losses"] == 3
     assert "no command" in arena.refused("enable", "b")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_file_adds_each_game_once_however_it_is_packed_or_has_grown(import_games, monkeypatch):

@@ -12,7 +12,7 @@ from registry.errors import InvalidError
 from registry.formats import ordo
 from registry.models import Engine, Pool
 from tests.matches.pgn_games import MOVES, game, leaderboard, match, write
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 # A bare result has no moves, date or round by which an import could recognize it.
 BARE = '[White "a"]\n[Black "b"]\n[Result "1-0"]\n\n1-0\n\n'
@@ -28,7 +28,7 @@ def test_files_and_folders_are_one_run_with_each_game_once(arena):
     assert "Imported 5 games and 4 new players from 4 files" in output
     assert "Skipped 2 games: imported before" in output
     assert "Not read from the folders: in/notes.txt" in output
-    assert_sound()
+    assert_ledger_consistent()
     arena("abort", "run", Run.objects.get().pk, "--reason", "wrong")
     assert not Engine.objects.exists()
 
@@ -79,7 +79,7 @@ def test_two_lists_can_have_the_same_players(arena):
     assert Pool.objects.get(name="quick").anchors == [["Alder-1.0~2", 2350], ["Birch~2", 2000]]
     # If the players are known in another pool, the user has probably forgotten --pool.
     assert "is an engine of pool slow" in arena.refused("import", later)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_aliases_are_remembered_until_they_are_forgotten(arena):

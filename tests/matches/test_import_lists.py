@@ -11,7 +11,7 @@ from matches.models import Batch, DayTally, Match
 from registry.formats import time_tags
 from registry.models import Pool
 from tests.recorded import DATA
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 MOVES = "1. e4 e5 2. Nf3 Nc6 3. Bb5 a6 4. Ba4 Nf6 5. O-O Be7"
 OLD_BOARD = "Very Small - Open"
@@ -105,7 +105,7 @@ def test_games_go_to_the_list_of_their_tag_and_the_summary_names_the_lists(arena
     for tc, games in {"120:00+10": 3, "40/7200:3600": 4, "none": 5}.items():
         assert fitted_games(arena, "--tc", tc) == games
     assert fitted_games(arena, "--movetime", 2000) == 1
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_one_list_pools_the_games_also_of_a_file_that_was_imported_without_it(arena, import_games):
@@ -116,10 +116,10 @@ def test_one_list_pools_the_games_also_of_a_file_that_was_imported_without_it(ar
     assert fitted_games(arena, "--movetime", 1000) == 2
     assert "Moved" not in import_games(text + game("60+0.6", 4), "--one-list")
     assert fitted_games(arena) == 3
-    assert_sound()
+    assert_ledger_consistent()
     assert "Moved 3 games" in import_games(text)
     assert fitted_games(arena, "--tc", "59+0.59") == 1
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_the_old_tools_games_are_under_their_board_at_the_pools_limit(arena):
@@ -129,7 +129,7 @@ def test_the_old_tools_games_are_under_their_board_at_the_pools_limit(arena):
     arena("pool", "update", "default", "--movetime", 200)
     assert fitted_games(arena, "--movetime", 200, "--board", OLD_BOARD) == games
     assert f"at --movetime 200 --board '{OLD_BOARD}'" in arena("leaderboard").out
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_the_migration_files_games_as_an_import_does_now(arena, import_games):

@@ -9,7 +9,7 @@ from matches.services.runs import expiry
 from registry.errors import LostLeaseError
 from registry.models import Pool
 from tests.matches.play import finish, start, take, take_all
-from tests.support import assert_sound, lapse, sweep
+from tests.support import assert_ledger_consistent, expire_leases, run_housekeeping
 
 CONTROLLER = Claimant("script", controller=True)
 
@@ -31,8 +31,8 @@ def test_a_foreground_runs_matches_go_to_its_own_workers_alone(pool):
 def test_a_late_result_from_the_old_owner_is_refused(pool):
     start(1)
     old = take()
-    lapse()
-    sweep()
+    expire_leases()
+    run_housekeeping()
     new = take()
     assert (new.pk, new.lease != old.lease) == (old.pk, True)
     for late in (lambda: finish(old), lambda: leases.renew(old.pk, old.lease)):
@@ -42,15 +42,15 @@ def test_a_late_result_from_the_old_owner_is_refused(pool):
     assert finish(new).repeated
     with pytest.raises(LostLeaseError):
         finish(old)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_renewed_lease_does_not_run_out(pool):
     start(1)
     match = take()
-    lapse()
+    expire_leases()
     leases.renew(match.pk, match.lease)
-    sweep()
+    run_housekeeping()
     assert Match.objects.get().status == "running"
 
 
@@ -61,8 +61,8 @@ def test_three_failures_void_a_match_and_releases_are_no_failures(pool):
         leases.release(match.pk, match.lease)
     for _ in range(3):
         assert take().pk == match.pk
-        lapse()
-        sweep()
+        expire_leases()
+        run_housekeeping()
     match.refresh_from_db()
     assert (match.status, match.termination) == ("void", "worker_failure")
     assert take().pk != match.pk
@@ -86,8 +86,8 @@ def test_a_cap_holds_across_batches_and_until_an_aborted_game_has_closed(pool):
     [second] = take_all(CONTROLLER)
     pool("abort", "match", second.pk)
     assert take(CONTROLLER) is None
-    lapse()
-    sweep()
+    expire_leases()
+    run_housekeeping()
     assert take(CONTROLLER)
 
 
@@ -115,7 +115,7 @@ def test_the_leases_of_aborted_games_end_under_their_pools_lock(pool, monkeypatc
     run, locked = start(2, size=2), []
     take_all()
     pool("abort", "run", run.pk)
-    lapse()
+    expire_leases()
     monkeypatch.setattr(type(Pool.objects), "lock", lambda _self, pool_id: locked.append(pool_id))
     expiry.expire()
     assert (Match.objects.leased().count(), locked) == (0, [run.pool_id])

@@ -13,7 +13,7 @@ from matches.models import DayTally, Match
 from matches.selectors import standings
 from registry.inputs import families
 from tests.matches.pgn_games import game, leaderboard, match, write
-from tests.support import assert_sound, mock
+from tests.support import assert_ledger_consistent, mock
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_the_change_is_against_the_list_as_it_was_then(imported):
     imported("pool", "update", "default", "--since", "2025.07")
     assert leaderboard(imported) == rows
     assert " new " in imported("leaderboard").out
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_strong_newcomer_is_no_loss_for_the_others(imported):
@@ -139,7 +139,7 @@ def test_played_and_undated_games_have_the_day_that_they_came(trio):
     assert sum(row["games_since"] for row in leaderboard(trio, "--since", first_day).values()) == 4
     assert sum(row["games_since"] for row in leaderboard(trio, "--since", next_day).values()) == 0
     assert "year first" in trio.refused("leaderboard", "--since", "01/02/2026")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_the_upgrade_dates_the_games_that_are_stored(imported):
@@ -149,7 +149,7 @@ def test_the_upgrade_dates_the_games_that_are_stored(imported):
     import_module("matches.migrations.0025_fill_days").forward(apps, None)
     assert set(Match.objects.values_list("played_on", flat=True)) == {date(2025, 6, 1)}
     assert leaderboard(imported, "--since", "2025-06-02") == before
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow

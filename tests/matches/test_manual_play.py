@@ -8,7 +8,7 @@ from django.db import IntegrityError, transaction
 from matches.models import Batch, Match, RatingChange
 from registry.models import Event
 from tests.recorded import recorded
-from tests.support import assert_sound, slow
+from tests.support import assert_ledger_consistent, slow
 
 SCENARIOS = recorded("ledger-scenarios.json")
 
@@ -173,9 +173,9 @@ def test_a_failure_half_way_through_finalize_moves_nothing_and_loses_no_result(t
         assert "disk is full" in trio.refused("report", match["match_id"], "draw")
     assert (Match.objects.get().status, Batch.objects.get().status) == ("reported", "open")
     assert trio.json("leaderboard")[0]["games"] == 0
-    assert_sound()
+    assert_ledger_consistent()
     trio("finalize", match["batch_id"])
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_both_colours_share_each_opening_and_none_repeats_until_the_book_is_used_up(trio, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from matches.models import Match, Run
 from registry.models import Engine, Pool
 from tests.matches.pgn_games import MOVES, game, leaderboard, match, write
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 FITTED = ("fitted", "error95", "los", "fitted_games", "fitted_score", "average_opponent")
 GAMES = (
@@ -61,7 +61,7 @@ def test_a_merge_gives_the_list_of_an_import_with_an_alias(imported):
     imported("import", write("later.pgn", *LATER))
     merged = fitted_results(imported)
     assert "Imported 0 games" in imported("import", "games.pgn", "later.pgn").out
-    assert_sound()
+    assert_ledger_consistent()
     imported("merge", "Alder v1", "--undo")
     start_over(imported, "games.pgn", "later.pgn", "--alias", "Alder v1=Alder 1.0")
     assert same_results(merged, fitted_results(imported))
@@ -74,7 +74,7 @@ def test_undoing_gives_the_list_that_no_merge_would_have_given(imported):
     imported("merge", "Alder v1", "--undo")
     assert list(Match.objects.order_by("pk").values()[: len(before)]) == before
     unmerged = fitted_results(imported)
-    assert_sound()
+    assert_ledger_consistent()
     start_over(imported, "games.pgn", "later.pgn")
     assert same_results(unmerged, fitted_results(imported))
 
@@ -115,7 +115,7 @@ def test_engines_that_have_played_keep_their_elo_and_their_ledger(trio):
     assert leaderboard(trio)["b"]["fitted_games"] == before["c"]["fitted_games"]
     assert "was merged into b" in trio.refused("enable", "a")
     assert "merged" in trio.refused("remove", "a")
-    assert_sound()
+    assert_ledger_consistent()
     trio("merge", "a", "--undo")
     assert leaderboard(trio) == before
 
@@ -138,7 +138,7 @@ def test_a_merge_outlasts_the_undoing_of_its_import(imported):
     merged = fitted_results(imported)
     start_over(imported, "games.pgn")
     assert same_results(merged, fitted_results(imported))
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -169,7 +169,7 @@ def test_an_imported_player_plays_on_under_its_id_and_rating(imported):
     imported("import", write("later.pgn", game("alder1.0", "Birch")))
     assert leaderboard(imported)["Alder-1.0"]["fitted_games"] == before["fitted_games"] + 2
     assert Engine.objects.count() == 4
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_imported_player_is_given_a_command_on_the_site(imported, admin_client):
@@ -190,7 +190,7 @@ def test_a_mistyped_command_is_taken_back_from_an_imported_player(imported, admi
     assert "`remove Alder-1.0`" in imported.refused("update", "Alder 1.0", "--command", "./alder")
     assert "an imported player again" in imported("remove", "Alder 1.0").out
     assert leaderboard(imported)["Alder-1.0"] == before
-    assert_sound()
+    assert_ledger_consistent()
 
     imported("update", "Alder 1.0", "--command", "./alder")
     assert not Engine.objects.get(pk="Alder-1.0").artifacts.exists()

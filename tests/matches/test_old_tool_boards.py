@@ -10,7 +10,7 @@ from matches.services.ledger import lists, repeats
 from registry.models import Pool
 from tests.matches.test_import_lists import OLD_BOARD, fitted_games, migrate
 from tests.recorded import DATA
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 # This database has 22 rated games on the small board. Its open batch has a draw without a record, a
 # void game, and the matches 29 and 30 still to play.
@@ -35,7 +35,7 @@ def test_games_without_a_record_count_on_the_board_of_most_others(arena):
     arena("report", 30, "white")
     assert games_by_board(arena) == [25, 0]
     assert fitted_games(arena) == 25
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("finalized", [False, True])
@@ -47,7 +47,7 @@ def test_a_record_names_the_board_also_when_it_comes_after_the_result(arena, fin
     arena("report", 29, "white", *record_flags(STANDARD))
     arena("report", 30, "white", *record_flags(STANDARD))
     assert games_by_board(arena) == [23, 2]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_corrected_record_takes_its_game_to_its_board(arena):
@@ -56,7 +56,7 @@ def test_a_corrected_record_takes_its_game_to_its_board(arena):
     arena("correct", 29, "black", *record_flags(STANDARD), "--reason", "wrong file")
     arena("report", 30, "white")
     assert games_by_board(arena) == [24, 1]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_after_one_list_reported_games_stay_in_that_list(arena):
@@ -79,7 +79,7 @@ def test_the_migration_files_the_games_that_were_reported_after_the_import(arena
     arena.win(third, "draw")
     migrate()
     assert games_by_board(arena) == [27, 1]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_game_that_is_played_here_can_repeat_one_of_the_old_tools(arena):

@@ -11,7 +11,7 @@ from matches.services.queue import leases
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import expiry, lifecycle
 from tests.matches.play import finish, fresh, start, take, take_all
-from tests.support import assert_sound, lapse, sweep
+from tests.support import assert_ledger_consistent, expire_leases, run_housekeeping
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def outage():
     now = timezone.now()
     Match.objects.update(started_at=now - timedelta(seconds=40))
     Run.objects.update(owner_until=now - timedelta(seconds=10))
-    lapse()
+    expire_leases()
 
 
 def sweep_while(monkeypatch, meanwhile):
@@ -36,7 +36,7 @@ def sweep_while(monkeypatch, meanwhile):
         meanwhile()
 
     monkeypatch.setattr(expiry, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: 0))
-    sweep()
+    run_housekeeping()
     return waits
 
 
@@ -51,7 +51,7 @@ def test_the_first_sweep_lets_the_living_renew_and_frees_the_rest(run, monkeypat
     assert sweep_while(monkeypatch, renew) == [expiry.GRACE_SECONDS]
     assert not finish(living).repeated
     assert (fresh(run).status, Match.objects.get(pk=dead.pk).status) == ("active", "scheduled")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_living_command_takes_back_a_run_that_was_given_up(run, monkeypatch):

@@ -12,7 +12,7 @@ from matches.services.ledger import forecast
 from registry.models import Engine
 from tests.benchmarks.statistics import chances
 from tests.matches.play import finish, take, take_all
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 # These are the true ratings from which the results are drawn.
 TRUTH = {"a": 0, "b": 100, "c": 200, "d": 900, "e": 1000, "f": 500}
@@ -72,7 +72,7 @@ def test_it_plays_its_games_in_pairs_and_mostly_between_neighbours(six):
     assert [(black, white, opening) for white, black, opening in games[::2]] == games[1::2]
     assert len(set(games)) == 200
     assert sum(row["games"] for row in leaderboard(six).values()) == 400, "they are rated games"
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -164,7 +164,7 @@ def test_voids_caps_a_pause_and_an_engine_that_leaves_cost_it_no_games(six):
     play_out()
     assert final_json(six, run)["played"] == 60
     assert max(b.matches.involving("a").valid().count() for b in Batch.objects.all()) <= 3
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ import pytest
 
 from matches.models import Match, Run
 from tests.matches.play import finish, play_out, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def fitted_games(arena, *flags):
     """Verify the ledger, and return each engine's number of games in the fit."""
-    assert_sound()
+    assert_ledger_consistent()
     return {row["id"]: row["fitted_games"] for row in arena.json("leaderboard", *flags)}
 
 

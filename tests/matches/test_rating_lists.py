@@ -10,7 +10,7 @@ from matches.services.queue.claiming import Claimant
 from registry.models import Pool
 from tests.matches.play import finish, play_out, take, take_all
 from tests.recorded import DATA
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 IMPORTED = '[White "a"]\n[Black "b"]\n[Result "0-1"]\n\n0-1\n\n'
 
@@ -63,7 +63,7 @@ def test_games_under_other_conditions_leave_the_pools_list_alone(duel, flags):
     assert f"{flags} (10 games)" in duel("leaderboard").out
     assert [r["draws"] for r in duel.json("crosstable")] == [0, 0]
     assert [r["draws"] for r in duel.json("crosstable", *flags.split())] == [10, 10]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_the_replay_of_an_excluded_game_takes_its_place_in_the_fit(duel, replaye
     assert score(duel)[0] == 2
     duel("exclude", "--worker", "slow", "--undo", "--reason", "it was fine")
     assert score(duel)[0] == 2
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_worker_is_excluded_past_the_databases_limit_on_parameters(duel, tmp_path):
@@ -189,4 +189,4 @@ def test_records_that_come_after_finalizing_still_show_repeats(duel, tmp_path):
     for match in duel.json("history"):
         duel.win(match, "draw", "--pgn", "g.pgn")
     assert (score(duel), Match.objects.filter(repeat=True).count()) == ((0, 2, 0), 2)
-    assert_sound()
+    assert_ledger_consistent()

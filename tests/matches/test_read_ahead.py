@@ -16,7 +16,7 @@ from registry.errors import UnavailableError
 from tests.matches import test_import
 from tests.matches.test_import import game
 from tests.registry.test_books import zipped
-from tests.support import ROOT, assert_sound
+from tests.support import ROOT, assert_ledger_consistent
 
 import_games = test_import.import_games
 
@@ -71,7 +71,7 @@ def test_an_archive_is_imported_with_its_remarks(import_games):
     assert "Skipped 1 game: cut off at the end of the file.\n  b.pgn.gz line " in output
     assert "Not read from the archive: notes.doc." in output
     assert "The compressed data ends early." in output
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from matches.services.queue.claiming import Claimant
 from matches.services.runs import lifecycle
 from runner.services import workers
 from tests.matches.play import finish, fresh, play_out, start, take, take_all
-from tests.support import TESTER, assert_sound, sweep
+from tests.support import TESTER, assert_ledger_consistent, run_housekeeping
 
 
 def batch_statuses():
@@ -83,14 +83,14 @@ def test_a_waiting_run_that_its_user_stopped_stays_stopped(pool, stop):
     pool("resume", "--run", first.pk, "--detach")
     play_out()
     lifecycle.take_back(second.pk, "two")
-    sweep()
+    run_housekeeping()
     assert (fresh(first).status, fresh(second).status) == ("finished", stop)
 
 
 def test_a_run_whose_command_is_gone_stops_blocking_others(pool):
     run = start(2, owner="dead:1")
     Run.objects.update(owner_until=timezone.now() - timedelta(seconds=5))
-    sweep()
+    run_housekeeping()
     assert (fresh(run).status, batch_statuses()) == ("interrupted", ["cancelled"])
 
 
@@ -138,7 +138,7 @@ def test_a_dead_engine_is_left_out_after_three_voids(pool):
     assert (run.status, run.played, run.left_out) == ("finished", 10, ["c"])
     assert "no net\n  stderr: boom" in run.notes[-1]
     assert {row["id"]: row["voids"] for row in pool.json("leaderboard")} == {"a": 0, "b": 0, "c": 3}
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_run_fails_without_its_focus_engine_and_can_be_resumed(pool):
@@ -216,7 +216,7 @@ def test_overlapped_waves_rate_as_if_finalized_one_after_another(pool, seed):
         ]
         ratings = {id: r + elo.period_deltas(games, 32).get(id, 0) for id, r in ratings.items()}
     assert (fresh(run).played, pool.ratings()) == (30, ratings)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_interrupt_keeps_queued_waves_up_to_the_last_with_a_result(pool):
@@ -228,7 +228,7 @@ def test_an_interrupt_keeps_queued_waves_up_to_the_last_with_a_result(pool):
     pool("resume", "--detach")
     play_out()
     assert (fresh(run).status, Match.objects.valid().count()) == ("finished", 10)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_results(pool):
@@ -237,14 +237,14 @@ def test_aborting_a_queued_wave_cancels_those_behind_it_and_holds_earlier_result
     finish(first, "white")
     finish(third, "white")
     output = pool("abort", "batch", third.batch_id).out
-    sweep()
+    run_housekeeping()
     assert (fresh(run).status, batch_statuses()) == ("aborted", ["open", "cancelled", "cancelled"])
     assert set(pool.ratings().values()) == {1500}
     assert "1 result cleared" in output
     assert f"`finalize {first.batch_id}`" in output
     pool("finalize", first.batch_id)
     assert sorted(pool.ratings().values()) == [1484, 1500, 1516]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("command", ["abort batch", "abort run {}", "disable a --abort-open"])
@@ -254,7 +254,7 @@ def test_every_abort_covers_queued_waves(pool, command):
     pool(*command.format(run.pk).split())
     assert batch_statuses() == ["cancelled"] * 3
     assert fresh(run).status in ("aborted", "failed")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_scheduled_batch_goes_on_without_a_dead_engine(pool):

@@ -10,7 +10,7 @@ from matches.services.queue.claiming import Claimant
 from matches.services.queue.ordering import Turn
 from matches.services.runs import playing, progress
 from registry.models import Engine
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 BOUNDS = ("--sprt", 0, 200, "--model", "logistic")
 # Each option adds this much to a side's strength. Other options add nothing.
@@ -18,7 +18,7 @@ GAINS = {"Good=1": 0.6, "Good=2": 0.3, "Fine=1": 0.45, "Bad=1": -0.4}
 
 
 @pytest.fixture(autouse=True)
-def same_rows(monkeypatch):
+def fixed_seed(monkeypatch):
     """Fix the screen's random seed, so that its pairings are the same in every test."""
     monkeypatch.setattr("secrets.randbits", lambda _bits: 7)
 
@@ -85,7 +85,7 @@ def test_options_that_pass_become_an_engine_that_is_confirmed(pool):
     text = pool("watch", latest_run_id()).out
     assert "Test  | Fine=1 against a: passed in a screen of 5 patches" in text
     assert "each of the other patches is in half the time" in text
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_the_size_of_chunks_changes_no_figure(pool):
@@ -144,7 +144,7 @@ def test_a_stopped_screen_is_inconclusive_and_can_be_extended(pool):
     pool("extend", latest_run_id(), "--games", 1000, "--detach")
     play()
     assert verdicts(outcome(pool, 0)) == {"Good=1": "passed", "Idle=1": "failed"}
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("stage", [1, 2])
@@ -160,7 +160,7 @@ def test_a_screen_can_be_paused_and_aborted_in_any_stage(pool, stage):
     assert not Match.objects.unfinished().exists()
     if stage == 2:
         assert "is the merge of screen" in pool.refused("remove", f"a+screen{latest_run_id()}")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_aborted_game_that_was_counted_is_not_played_again(pool):
@@ -197,7 +197,7 @@ def test_a_patch_that_crashes_fails_with_its_cause_and_the_rest_go_on(pool, how)
     found = outcome(pool, 0)
     assert verdicts(found) == {"Fragile=1": "failed", "Good=1": "passed", "Bad=1": "failed"}
     assert "It fell over." in found["patches"][0]["reason"]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_patch_that_makes_a_controller_fail_is_found_although_no_side_is_at_fault(pool):

@@ -11,7 +11,7 @@ from matches.services.ledger import results
 from matches.services.queue.claiming import Claimant
 from matches.services.runs import progress
 from tests.matches.play import start, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def column(arena, key, *flags):
@@ -65,7 +65,7 @@ def test_exclusion_is_reversible_and_leaves_elo_alone(duel):
     assert "2 games" in duel("exclude", "--worker", "overheated", "--reason", "fan").out
     assert column(duel, "fitted")["a"] < before[0]["fitted"]
     assert column(duel, "rating")["a"] == before[0]["rating"]
-    assert_sound()
+    assert_ledger_consistent()
     duel("exclude", *Match.objects.values_list("pk", flat=True), "--undo", "--reason", "fixed")
     assert duel.json("leaderboard") == before
 

@@ -8,7 +8,7 @@ import pytest
 from matches.models import Match
 from matches.pairing import round_robin
 from tests.matches.play import finish, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_a_round_is_one_opening_for_all_even_after_a_void_and_an_abort(four):
     second = start(four, "a", "b", "--rounds", 1)
     play_out()
     assert games(second)[0][0] not in openings
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -85,7 +85,7 @@ def test_an_engine_that_cannot_play_is_skipped_and_the_others_finish(four):
         finish(match, "void" if broken else "draw", fault=broken or "")
     found = four.json("watch", run)
     assert (found["status"], found["played"], found["left_out"]) == ("finished", 24, ["d"])
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_gauntlet_waits_for_its_engine_to_be_enabled_again(four):

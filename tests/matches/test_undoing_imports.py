@@ -10,7 +10,7 @@ from matches.transfer import any_file, pgn_file
 from registry.errors import ConflictError
 from registry.models import Engine
 from tests.matches.test_import_lists import MOVES, fitted_games, game
-from tests.support import TESTER, assert_sound
+from tests.support import TESTER, assert_ledger_consistent
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_undoing_restores_the_leaderboard_and_removes_only_the_idle_players(aren
     assert arena.json("leaderboard") == before
     assert not Engine.objects.filter(pk="stranger").exists()
     assert "aborted already" in arena.refused("abort", "run", wrong.pk)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("text", [games(3, 4), game("", "") * 2], ids=["games", "bare results"])
@@ -63,7 +63,7 @@ def test_an_undone_file_can_be_imported_again(arena, import_games, text):
     assert (Match.objects.count(), Import.objects.count()) == (0, 0)
     assert import_games(text).played == 2
     assert fitted_games(arena) == 2
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_repeat_takes_the_place_of_an_undone_game_in_the_fit(arena, import_games):
@@ -73,7 +73,7 @@ def test_a_repeat_takes_the_place_of_an_undone_game_in_the_fit(arena, import_gam
     arena("abort", "run", first.pk)
     assert fitted_games(arena) == 1
     assert not Match.objects.get().repeat
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_registered_engine_and_an_anchor_outlast_the_undoing(arena, import_games):
@@ -90,7 +90,7 @@ def test_bare_results_that_a_grown_file_rests_on_are_undone_last(arena, import_g
     assert Match.objects.count() == 3
     arena("abort", "run", first.pk, grown.pk)
     assert not Match.objects.exists()
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_the_site_shows_what_undoing_would_delete_before_it_does(import_games, admin_client):

@@ -11,7 +11,7 @@ from matches.services.runs import playing
 from registry.models import Engine, Pin
 from registry.services import copies
 from tests.matches.play import finish, take
-from tests.support import assert_sound, mock
+from tests.support import assert_ledger_consistent, mock
 
 
 @pytest.fixture
@@ -183,7 +183,7 @@ def test_a_mistyped_engine_is_removed_with_whatever_it_was_part_of(arena, build)
 
     arena("remove", "a")
 
-    assert_sound()
+    assert_ledger_consistent()
     assert (Match.objects.count(), arena.json("gates"), take()) == (0, [], None)
     assert [run["status"] for run in arena.json("runs")] == ["aborted"]
     arena("register", "a", "--command", "./engine")

@@ -102,7 +102,7 @@ def test_an_engine_without_genfens_is_told_so(arena, mark):
     "flags", ["--min-score 500 --max-score 600 --plies 2", "--genfens --genfens-args 5"]
 )
 def test_a_search_that_finds_too_few_ends(arena, mark, monkeypatch, flags):
-    monkeypatch.setattr(making, "POSITIONS_IN_VAIN", 10)
+    monkeypatch.setattr(making, "MAX_FRUITLESS_POSITIONS", 10)
     register(arena)
     output = arena.refused("book", "make", "--engine", "e", "--count", 9, *flags.split())
     assert "of 9 openings were found" in output

@@ -71,7 +71,7 @@ def test_a_build_waits_for_a_core_that_timed_games_leave_it(start_build, tmp_pat
     every_core = Need(machine.cores(), timed=True)
     with slots_held(every_core, timed=True):
         command, niceness = start_build()
-        command.says("waits for a free core")
+        command.wait_for_output("waits for a free core")
         assert not (tmp_path / "pid").exists()
     niceness()
     assert not another_process_can_take(slots.of_host(machine.cpus(), pin=False), every_core)

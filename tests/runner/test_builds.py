@@ -9,7 +9,7 @@ from matches.models import Match, Run
 from registry.models import Build, Engine
 from registry.services import store
 from tests.repositories import RECIPE, Repository
-from tests.support import MOCK, assert_sound, wait_until
+from tests.support import MOCK, assert_ledger_consistent, wait_until
 
 QUICK = ("--depth", 1, "--max-actions", 60, "--resign-score", 500)
 
@@ -40,7 +40,7 @@ def test_a_patch_is_built_passes_both_stages_and_is_announced(shell, tiny, liste
     [message] = listener.messages
     assert f"Comparison {found['id']} passed" in message["title"]
     assert f"http://site/admin/matches/run/{found['id']}/change/" in message["message"]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -72,7 +72,7 @@ def test_a_failed_build_on_a_worker_fails_the_test_with_its_log(shell, arena, ti
     assert "out of ideas" in listener.messages[0]["message"]
     void = Match.objects.filter(termination="build_failure").first()
     assert "$ make EXE=arena-engine" in arena("show", void.pk, "--log").out
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(

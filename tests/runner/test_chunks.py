@@ -17,7 +17,13 @@ from runner.worker.chunk import Chunk
 from runner.worker.watcher import Watcher
 from tests.runner.in_process import work  # noqa: F401 (a fixture)
 from tests.runner.test_sources import WHITE_WINS
-from tests.support import assert_sound, lapse, mock, sweep, wait_until
+from tests.support import (
+    assert_ledger_consistent,
+    expire_leases,
+    mock,
+    run_housekeeping,
+    wait_until,
+)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +75,7 @@ def test_the_first_lease_in_a_run_has_one_game_and_later_ones_whole_pairs(source
     assert slots == [[0], [1], list(range(2, 8)), list(range(8, 72))]
     assert len(lease.jobs) == 2
     assert Run.objects.first().stage.counted == 72
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_whole_chunk_takes_fewer_than_a_hundred_statements(warmed_up):
@@ -88,7 +94,7 @@ def test_a_chunk_counts_once_and_passes_over_its_aborted_game(warmed_up, arena):
     for _ in range(2):
         finish(warmed_up, lease)
     assert (Run.objects.first().played, GameRecord.objects.count()) == (9, 9)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("how", ["dies", "falls silent"])
@@ -101,8 +107,8 @@ def test_a_lost_chunk_costs_its_first_game_a_failure_and_that_one_is_played_alon
         warmed_up.heartbeat(Death(os.getpid(), "It died."))
     else:
         monkeypatch.setattr(time, "sleep", lambda _seconds: None)
-        lapse()
-        sweep()
+        expire_leases()
+        run_housekeeping()
     own = (
         Match.objects.filter(pk__in=match_ids(lease))
         .order_by("id")
@@ -212,4 +218,4 @@ def test_quick_games_are_played_in_chunks_and_leave_no_files(work, arena, home):
     assert all(f'[Matchid "{game["id"]}"]' in game["pgn"] for game in games)
     assert Match.objects.values("lease").distinct().count() < 20
     assert not (home / "logs").exists()
-    assert_sound()
+    assert_ledger_consistent()

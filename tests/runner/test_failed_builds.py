@@ -25,7 +25,7 @@ from runner.worker.machine import Machine
 from runner.worker.slots import Slots
 from tests.repositories import RECIPE
 from tests.runner.conftest import SOURCES, settle
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 QUICK = ("--games", 2, "--depth", 1, "--max-actions", 4, "--detach")
 # Each broken compiler has a shell script that replaces `cc`, and the text that its failure is
@@ -87,7 +87,7 @@ def upgrade_with_count(nodes):
 def assert_only_the_good_worker_played():
     assert Run.objects.get().status == "finished"
     assert list(Match.objects.values_list("worker", "status")) == [("good", "completed")] * 2
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(

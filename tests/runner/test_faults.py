@@ -17,7 +17,14 @@ import pytest
 from matches.models import GameRecord, Match, Run
 from tests.browser import address_of
 from tests.proxies import unreliable
-from tests.support import assert_sound, lapse, marked_processes, mock, parent_of, wait_until
+from tests.support import (
+    assert_ledger_consistent,
+    expire_leases,
+    marked_processes,
+    mock,
+    parent_of,
+    wait_until,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -60,7 +67,7 @@ def test_every_game_is_counted_once_through_kills_freezes_and_restarts(
         job = shell.start(
             "qcluster", "--jobs", 2, DATABASE_URL=postgres.url, ARENA_HOME=tmp_path / host
         )
-        job.says("is ready")
+        job.wait_for_output("is ready")
         return job
 
     def played():
@@ -141,7 +148,7 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     def start(host):
         env = {"ARENA_HOME": tmp_path / host, "ARENA_TOKEN": token, "DATABASE_URL": ""}
         job = shell.start("worker", "--url", proxy.url, "--jobs", 2, **env)
-        job.says("is ready")
+        job.wait_for_output("is ready")
         return job
 
     def kill_worker(_host):
@@ -151,8 +158,8 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
         os.killpg(clusters[host].pid, signal.SIGKILL)
         clusters[host].finish(-9)
         if not LONG:
-            lapse(Match.objects.filter(worker__contains=f":{clusters[host].pid}-"))
-        proxy.mishap = lambda path: "" if "sign-on" in path else draw_network_fault(path)
+            expire_leases(Match.objects.filter(worker__contains=f":{clusters[host].pid}-"))
+        proxy.fault = lambda path: "" if "sign-on" in path else draw_network_fault(path)
         clusters[host] = start(host)
 
     def kill_site(_host, seconds=0):
@@ -181,7 +188,7 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     url = address_of(sites[0])
     with unreliable(url) as proxy:
         clusters = {host: start(host) for host in ("one", "two")}
-        proxy.mishap = draw_network_fault
+        proxy.fault = draw_network_fault
         arena("run", "--games", games, "--overlap", "--detach", "--no-book", "--depth", 1)
         kinds = cycle([kill_worker, kill_site, kill_cluster, kill_worker])
         for number in range(1, FAULTS + 1):
@@ -206,5 +213,5 @@ def test_http_workers_count_every_game_once_through_kills_lost_replies_and_an_ou
     assert net_faults.keys() >= set(NETWORK_FAULTS)
     assert sum(bool(record.pgn) for record in GameRecord.objects.all()) == games
     assert sum(row["games"] for row in arena.json("leaderboard")) == 2 * games
-    assert_sound()
+    assert_ledger_consistent()
     wait_until(lambda: not marked_processes(shell.mark), "every process to end", 5)

@@ -14,7 +14,7 @@ from runner.services import lost_workers
 from tests.arena.api.conftest import api  # noqa: F401 (a fixture)
 from tests.matches.conftest import pool  # noqa: F401 (a fixture)
 from tests.matches.play import strength_tests
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def games(players, faults, total):
@@ -104,7 +104,7 @@ def test_a_controller_that_keeps_forfeiting_is_paused_and_its_games_stay(play_as
     api(f"POST workers/{bad['id']}/drain/", {"undo": True})
     assert play_as("bad", fault="black")
     assert play_as("bad")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_excluding_a_controller_spares_the_workers_on_a_host_of_its_name(play_as, api, pool):  # noqa: F811

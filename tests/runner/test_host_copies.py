@@ -17,7 +17,7 @@ from runner.worker import loop
 from runner.worker.machine import Machine
 from runner.worker.slots import Slots
 from tests.runner.conftest import SOURCES
-from tests.support import assert_sound, mock
+from tests.support import assert_ledger_consistent, mock
 
 # Engines are registered on this host, so the other hosts' copies are compared with its files.
 FIRST_HOST = socket.gethostname()
@@ -116,7 +116,7 @@ def test_another_program_is_declined_until_its_copy_is_accepted(host, arena, run
             run()
         assert other.play() == games
     assert not Match.objects.faulty().exists()
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @through_both_sources

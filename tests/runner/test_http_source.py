@@ -25,7 +25,7 @@ from runner.services import workers
 from runner.sources import TurnedAwayError, http
 from tests.runner.conftest import settle
 from tests.runner.test_sources import WHITE_WINS
-from tests.support import TESTER, lapse
+from tests.support import TESTER, expire_leases
 
 PAGE = {"headers": {"Content-Type": "text/html"}, "content": b"<h1>Oops</h1>"}
 
@@ -160,7 +160,7 @@ def test_a_malformed_report_is_refused_and_changes_nothing(connect, wrong):
 def test_a_site_that_starts_prolongs_the_leases_that_could_not_be_renewed(connect):
     lease = connect().claim()
     Match.objects.update(lease_length=timedelta(days=1))
-    lapse()
+    expire_leases()
     lapsed = Match.objects.get(pk=lease.games[0].match).lease_until
     workers.allow_for_outage()
     gained = Match.objects.get(pk=lease.games[0].match).lease_until - lapsed

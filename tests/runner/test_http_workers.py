@@ -12,7 +12,7 @@ from tests.browser import address_of
 from tests.postgres import free_port
 from tests.proxies import unreliable
 from tests.repositories import RECIPE
-from tests.support import assert_sound, mock, wait_until
+from tests.support import assert_ledger_consistent, mock, wait_until
 
 
 @pytest.fixture
@@ -42,12 +42,12 @@ def test_it_probes_fetches_shows_its_game_and_is_drained_with_no_database(
     arena("run", "--games", 2, "--batch-size", 2, "--no-book", "--depth", 1, "--detach")
     cuts = ["cut", "cut, with no length"]
     with unreliable(site) as proxy:
-        proxy.mishap = lambda path: cuts.pop() if "artifacts" in path and cuts else ""
+        proxy.fault = lambda path: cuts.pop() if "artifacts" in path and cuts else ""
         worker = shell.start("worker", "--url", f"{proxy.url}/admin/", **remote_env)
         wait_until(Match.objects.filter(position__startswith="startpos").exists, "a position")
         arena("workers", "drain", Worker.objects.get().pk)
         release_file.touch()
-        worker.says("It is drained.")
+        worker.wait_for_output("It is drained.")
         wait_until(Match.objects.valid().exists, "its game to end")
         assert Match.objects.filter(status="scheduled").count() == 1
         arena("workers", "resume", Worker.objects.get().pk)
@@ -62,7 +62,7 @@ def test_it_probes_fetches_shows_its_game_and_is_drained_with_no_database(
     assert b"TEST_MARK=" in seen
     assert remote_env["ARENA_TOKEN"].encode() not in seen
     assert not list(Path(remote_env["ARENA_HOME"]).glob("*.sqlite3*"))
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -104,5 +104,5 @@ def test_a_wrong_start_names_its_cause(arena, site, remote_env, settings, monkey
     assert "needs the controller role" in refusal(site, viewer)
     assert "no pool none" in refusal(site, remote_env["ARENA_TOKEN"], "--pool", "none")
     with unreliable(site) as proxy:
-        proxy.mishap = lambda _path: "error page"
+        proxy.fault = lambda _path: "error page"
         assert "answers 502 Bad Gateway" in refusal(proxy.url)

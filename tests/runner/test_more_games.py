@@ -7,7 +7,7 @@ from arena.admin import boards
 from matches.models import Match
 from registry.models import Book
 from registry.services import books
-from tests.support import AGENTS, assert_sound, mock, program
+from tests.support import AGENTS, assert_ledger_consistent, mock, program
 
 
 def two_agents(arena, game):
@@ -67,7 +67,7 @@ def test_a_pair_shares_its_opening_and_repeats_are_noticed(shell, arena):
     steps = boards.text_steps("openspiel:connect_four", Match.objects.latest("pk").record.pgn)
     assert (steps[1].label, steps[2].placement.split()[-2:]) == ("1. x0", ["o......", "x......"])
     assert arena("export").out.count("[Result") == 26
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_openspiel_book_is_lines_of_actions(arena, tmp_path):

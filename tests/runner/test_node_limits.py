@@ -8,7 +8,7 @@ from registry.models import Engine, Pool
 from runner.services import probing
 from tests.matches.play import finish, play_out, take
 from tests.runner.in_process import work  # noqa: F401 (a fixture)
-from tests.support import assert_sound, mock, program
+from tests.support import assert_ledger_consistent, mock, program
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_run_under_way_leaves_such_an_engine_out_without_a_void(trio):
     assert (run["status"], Match.objects.valid().count()) == ("finished", 6)
     assert not Match.objects.involving(playing.white_id).filter(pk__gte=playing.pk).valid().exists()
     assert not Match.objects.filter(status="void").exists()
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_engine_that_is_known_to_ignore_nodes_and_joins_a_run_voids_no_game(work, arena):
@@ -75,7 +75,7 @@ def test_an_engine_that_is_known_to_ignore_nodes_and_joins_a_run_voids_no_game(w
     [run] = arena.json("runs")
     assert (run["status"], run["left_out"]) == ("finished", ["c"])
     assert (Match.objects.valid().count(), Match.objects.voided().count()) == (6, 0)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_runs_summary_names_an_engine_far_over_its_time(trio):

@@ -21,7 +21,7 @@ from tests.engines import shell_engine
 from tests.five_d import real_build, replayed_module, replaying
 from tests.recorded import recorded
 from tests.runner.conftest import await_running
-from tests.support import ROOT, assert_sound, database_url, mock, program, wait_until
+from tests.support import ROOT, assert_ledger_consistent, database_url, mock, program, wait_until
 
 
 def games_in(text):
@@ -135,7 +135,7 @@ def test_an_engine_that_cannot_start_is_left_out_with_its_stderr(shell, arena, r
     assert Match.objects.valid().count() == 6
     assert "cannot go on without it" in shell("run", "--games", 2, "--engine", "dead", code=1).err
     assert not Batch.objects.live()
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_artifact_is_checked_again_before_each_rated_game(shell, arena, register, tmp_path):
@@ -178,7 +178,7 @@ def test_a_detached_run_is_played_by_standing_workers_and_watched(shell, arena, 
     register(a=[], b=[])
     run = arena.json("run", "--games", 4, "--detach")
     watching = shell.start("watch", run["id"])
-    watching.says("Waiting for a worker")
+    watching.wait_for_output("Waiting for a worker")
     workers = shell.start("qcluster", "--jobs", 2)
     done = watching.finish()
     assert done.out.count("White mates.\n") == 4
@@ -192,13 +192,13 @@ def test_two_peoples_runs_take_turns(shell, register, release_file):
     first = shell.start("run", "--games", 3)
     await_running(1)
     second = shell.start("run", "--games", 2)
-    second.says("holds the rated lock")
+    second.wait_for_output("holds the rated lock")
     release_file.touch()
     first.finish()
     second.finish()
     owners = list(Batch.objects.order_by("id").values_list("run", flat=True))
     assert owners == owners[:2] * 2 + owners[:1]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -219,7 +219,7 @@ def test_of_conflicting_reports_at_once_exactly_one_wins(shell, trio):
     codes = [job.finish(None).code for job in jobs]
     assert codes == [int(result != Match.objects.get().result) for result in results]
     assert sum("Reported" in job.output() for job in jobs) == 1
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -264,7 +264,7 @@ def test_a_foreground_gate_plays_its_fresh_games_once_even_after_a_kill(shell, a
             ("finished", 2),
             ("finished", 4),
         ]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -285,7 +285,7 @@ def test_full_strength_stockfish_is_promoted_and_a_weakened_one_rejected(shell, 
     flags = ["--nodes", 2000, "--jobs", 2, "--reuse-engines", "--resign-score", 600]
     shell("gate", "full", "--against", "weak", "--games", 12, "--stop-early", *flags)
     shell("gate", "weak", "--sprt", 0, 150, *flags, code=3)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow

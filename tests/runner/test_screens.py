@@ -18,7 +18,7 @@ from tests.repositories import RECIPE, git_server
 from tests.runner.conftest import settle
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
 from tests.runner.test_sources import WHITE_WINS
-from tests.support import AGENTS, assert_sound, program, wait_until
+from tests.support import AGENTS, assert_ledger_consistent, program, wait_until
 
 # ruff: noqa: F811
 
@@ -141,7 +141,7 @@ def test_commits_and_options_are_screened_merged_and_confirmed(work, arena, mine
     [own] = (path for path in home.glob("repositories/*") if (path / "refs" / "kept").exists())
     same = mine.git(f"--git-dir={own}", "rev-parse", f"{merged.build.commit}^{{tree}}")
     assert mine.git("rev-parse", "HEAD^{tree}") == same
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -163,7 +163,7 @@ def test_patches_that_fail_are_named_with_their_causes_and_the_rest_go_on(work, 
     assert clash.startswith("mine@left and mine@right take turns")
     assert "twice" in clash
     assert not Engine.objects.get(pk=found["base"]).build.failure
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @through_the_database
@@ -299,4 +299,4 @@ def test_a_killed_screen_is_resumed_and_announced(shell, mine, listener):
     done = shell("resume", "--run", latest_run_id(), "--recover-running", "--jobs", 2)
     assert "It has mine@try/deep." in done.out
     assert listener.titles() == [f"Screen {latest_run_id()} passed: 3 patches on {mine.id('main')}"]
-    assert_sound()
+    assert_ledger_consistent()

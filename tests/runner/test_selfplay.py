@@ -16,7 +16,7 @@ from runner.games import samples
 from runner.games.moves import Reply
 from tests import five_d
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
-from tests.support import AGENTS, assert_sound, mock, program, wait_until
+from tests.support import AGENTS, assert_ledger_consistent, mock, program, wait_until
 
 # ruff: noqa: F811
 
@@ -73,7 +73,7 @@ def test_the_games_replay_with_their_data_and_touch_no_rating(work, explorer, li
     assert found["shards"] < 20
     assert "60 games" in Notification.objects.get().body
     assert not any(model.objects.exists() for model in (Match, EngineTally, Chunk))
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @through_the_database

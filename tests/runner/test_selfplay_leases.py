@@ -30,7 +30,7 @@ from runner.messages import Death, Declined, Lease, SelfPlayLease, ShardReport
 from runner.services import probing, workers
 from tests.repositories import RECIPE
 from tests.runner.conftest import SOURCES
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def shard_of(lease, games=None, forfeits=0, seconds=0.001):
@@ -55,7 +55,7 @@ def stored_numbers():
     return sorted(game["number"] for one in shards for game in training_data.games_in(one))
 
 
-def lapse():
+def expire_leases():
     """Make every self-play lease expire now."""
     Chunk.objects.leased().update(lease_until=timezone.now() - timedelta(seconds=1))
 
@@ -104,7 +104,7 @@ def test_whatever_workers_do_a_run_ends_with_each_game_once(worker, start):
         if (choice := rng.random()) < 0.45 and (lease := source.claim()):
             held.append((source, lease))
         elif choice > 0.9:
-            lapse()
+            expire_leases()
         elif held:
             source, lease = rng.choice(held)
             games = rng.choice([lease.games, rng.randint(0, lease.games)])
@@ -122,7 +122,7 @@ def test_a_worker_that_was_cut_off_may_report_until_its_games_are_needed(worker,
     start("a", games=2)
     away, other = worker("away"), worker("other")
     lease = away.claim()
-    lapse()
+    expire_leases()
     assert play(other).first == 1
     away.report_shard(lease, shard_of(lease), None)
     assert stored_numbers() == [1, 2]
@@ -205,14 +205,14 @@ def test_games_that_were_played_before_a_halt(worker, start, arena, action, kept
     assert SelfPlay.objects.get().is_complete == (not kept)
     source.report_shard(lease, shard_of(lease), None)
     assert (Run.objects.get().played, source.claim()) == (kept, None)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_no_shard_comes_after_a_run_was_called_complete(worker, start, arena):
     run = start("a")
     lease = (source := worker()).claim()
     arena("stop", run)
-    lapse()
+    expire_leases()
     assert SelfPlay.objects.get().is_complete
     source.report_shard(lease, shard_of(lease), None)
     assert not Shard.objects.exists()

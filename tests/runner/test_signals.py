@@ -8,7 +8,14 @@ import pytest
 
 from matches.models import Batch, Match, Run
 from tests.runner.conftest import await_running
-from tests.support import assert_sound, lapse, marked_processes, parent_of, slow, wait_until
+from tests.support import (
+    assert_ledger_consistent,
+    expire_leases,
+    marked_processes,
+    parent_of,
+    slow,
+    wait_until,
+)
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 
@@ -34,7 +41,7 @@ def assert_completed_once(job):
     assert Run.objects.get().status == "finished"
     assert list(Match.objects.values_list("status", "fault")) == [("completed", "")] * 4
     assert job.finished in Match.objects.values_list("pk", "reported_at")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("number", [SIGNALS[0], *map(slow, SIGNALS[1:])], ids=lambda n: n.name)
@@ -62,8 +69,8 @@ def test_without_recover_running_a_dead_workers_match_waits_for_its_lease(
     midway.finish(-9)
     release_file.touch()
     resumed = shell.start("resume")
-    resumed.says("still leased")
-    lapse()
+    resumed.wait_for_output("still leased")
+    expire_leases()
     resumed.finish()
     assert_completed_once(midway)
 

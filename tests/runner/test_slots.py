@@ -125,7 +125,7 @@ def test_an_engine_with_two_threads_takes_two_of_four_slots(shell, arena, regist
 def test_narrow_games_fill_the_slots_again_after_wide_ones(shell, arena, register, release_file):
     register(b=[], c=["--wait-for", release_file], d=["--wait-for", release_file])
     arena("register", "a", "--command", mock("--smp"), "--option", "Threads=3")
-    shell.start("qcluster", "--jobs", 3).says("is ready")
+    shell.start("qcluster", "--jobs", 3).wait_for_output("is ready")
     wide = arena.json("compare", "a", "b", "--games", 12, "--detach")
     arena("watch", wide["run_id"])
     arena("compare", "c", "d", "--games", 12, "--detach")
@@ -154,7 +154,7 @@ def test_two_workers_on_one_host_share_its_cores_and_take_turns(
     register(a=["--think", 0.1, "--journal", journal], b=[])
     arena("pool", "update", "default", "--game", "chess")
     for job in [shell.start("qcluster", ARENA_HOME=tmp_path / name) for name in ("one", "two")]:
-        job.says("is ready")
+        job.wait_for_output("is ready")
     run = arena.json("run", "--games", 8, "--batch-size", 8, "--tc", 600, "--detach")
     arena("watch", run["id"])
     assert most_at_once(journal) == 1

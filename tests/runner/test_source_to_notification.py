@@ -8,7 +8,7 @@ from registry.models import Build
 from runner.models import Worker
 from tests.browser import address_of
 from tests.repositories import RECIPE, git_server
-from tests.support import assert_sound, wait_until
+from tests.support import assert_ledger_consistent, wait_until
 
 PASSWORD = "hunter2"
 
@@ -55,7 +55,7 @@ def test_a_patch_passes_and_is_announced(pool, tiny, repository_server, listener
     assert not list(home.glob("builds/*"))
     assert len(list(tmp_path.glob("*/builds/*/built.json"))) >= 2
     assert [path.parent for path in tmp_path.glob("*/repositories")] == [home]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -89,4 +89,4 @@ def test_a_commit_that_no_worker_can_build_is_announced_with_its_log(pool, tiny,
     )
     assert not Match.objects.involving(tiny.id("broken")).valid().exists()
     assert "exited with code 2" in Build.objects.get(engines=tiny.id("broken")).failure
-    assert_sound()
+    assert_ledger_consistent()

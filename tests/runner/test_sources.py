@@ -25,7 +25,7 @@ from runner.messages import (
 from runner.models import Worker
 from runner.services import workers
 from tests.runner.conftest import settle
-from tests.support import TESTER, assert_sound, lapse, sweep
+from tests.support import TESTER, assert_ledger_consistent, expire_leases, run_housekeeping
 
 MATE = Played(Outcome("white", Termination.CHECKMATE, "White mates."), GameText("1. e4 1-0"))
 
@@ -79,7 +79,7 @@ def test_a_draining_worker_gets_nothing_and_is_told_so(source):
 
 def test_a_renewal_extends_the_lease_and_shows_the_position(source):
     lease = source.claim()
-    lapse()
+    expire_leases()
     lapsed = Match.objects.get().lease_until
     source.renew(lease, [lease.games[0].match], "startpos moves e2e4")
     match = Match.objects.get()
@@ -96,7 +96,7 @@ def test_a_report_counts_once_however_often_it_is_sent(source, arena):
     assert (match["result"], match["pgn"]) == ("white", "1. e4 1-0")
     assert ratings[match["white_id"]] > ratings[match["black_id"]]
     assert arena.ratings() == ratings
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_released_match_goes_to_another_and_the_old_lease_is_worthless(source, connect):
@@ -210,5 +210,5 @@ def test_a_worker_whose_failures_void_games_is_paused(source, connect, arena):
         while lease := source.claim():
             settle(source, lease, Failed("The machine is overloaded."))
         Run.objects.filter(status="failed").update(status="active", void_streaks={})
-        sweep()
+        run_housekeeping()
     assert source.heartbeat().startswith("It is paused")

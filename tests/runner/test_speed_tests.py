@@ -18,7 +18,7 @@ from runner.services import workers
 from tests.repositories import RECIPE
 from tests.runner.conftest import SOURCES
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
-from tests.support import ROOT, assert_sound, wait_until
+from tests.support import ROOT, assert_ledger_consistent, wait_until
 
 # ruff: noqa: F811
 
@@ -63,7 +63,7 @@ def test_a_worker_finds_the_speedup_in_rounds_of_random_order(work, benches, jou
         ("1000000 bench 9", "1020000 bench 9"),
     }
     assert Run.objects.get().notes == []
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @through_the_database
@@ -229,12 +229,12 @@ def test_no_game_is_played_beside_it(shell, benches, register, journal, tmp_path
     games = benches.json("compare", "a", "b", "--games", 2, "--detach")["id"]
     wait_until(lambda: Match.objects.filter(status="running").exists(), "a game")
     command = shell.start("speed", "fast", "slow", "--json", BENCH_HOLD=hold)
-    command.says("waits for other games to end")
+    command.wait_for_output("waits for other games to end")
     assert not journal.exists()
     release_file.touch()
     wait_until(journal.exists, "the first bench")
     later = benches.json("compare", "a", "b", "--games", 2, "--detach")["id"]
-    worker.says("takes turns")
+    worker.wait_for_output("takes turns")
     assert not Match.objects.filter(run=later).exclude(status="scheduled").exists()
     hold.unlink()
     assert command.finish().json["verdict"] == "faster"

@@ -10,7 +10,7 @@ from matches.models import Batch, Match, ResultTally, Run
 from registry.models import Engine
 from tests.matches.play import finish, take, tunings
 from tests.repositories import RECIPE
-from tests.support import assert_sound, mock, wait_until
+from tests.support import assert_ledger_consistent, mock, wait_until
 
 BY_SPSA = ("--method", "spsa", "--detach")
 
@@ -49,7 +49,7 @@ def test_values_follow_the_winner_and_end_in_one_engine(arena, register, paramet
     ]
     assert (Batch.objects.count(), Match.objects.filter(status="completed").count()) == (0, 40)
     assert (Engine.objects.count(), ResultTally.objects.count()) == (2, 0)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("method", ["model", "spsa"])
@@ -117,7 +117,7 @@ def test_engines_keep_running_and_a_kill_loses_no_pair(
     games = Counter(pid for pid, line in lines if line.startswith("setoption name Skill Level"))
     assert games.total() >= 80
     assert len(games) <= 5, "one to check the parameters, and two for each of the two commands"
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize("method", ["model", "spsa"])
@@ -165,7 +165,7 @@ def test_aborting_an_early_game_does_not_send_a_tuning_back_to_its_start(arena, 
     assert value_of(tuning) == reached > 3
     play_for_the_higher_value(11)
     assert value_of(tuning) > reached
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_aborted_tuning_keeps_the_games_that_moved_its_values(arena, tuning):
@@ -173,7 +173,7 @@ def test_an_aborted_tuning_keeps_the_games_that_moved_its_values(arena, tuning):
     assert "1 result cleared" in arena("abort", "run", tuning).out
     assert Match.objects.valid().count() == 4
     assert not Match.objects.unfinished().exists()
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_mended_tuning_is_not_halted_for_the_forfeits_before(arena, tuning):

@@ -12,7 +12,7 @@ from registry.models import Engine
 from runner.agent_host import Options
 from tests.matches.play import finish, strength_tests, take, tunings
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 # `Eager` reads the option `depth` when it is loaded, and `Lazy` reads it only during play.
 AGENTS = """
@@ -72,7 +72,7 @@ def test_stopping_a_tuning_of_crashes_registers_nothing(arena, tune, before):
     assert "forfeited 6 of its 6 games" in arena.refused("stop", run)
     assert (Run.objects.get().status, tunings().get().tuning.registered) == ("failed", None)
     arena("abort", "run", run)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_few_forfeits_do_not_spoil_a_tuning(arena, tune):

@@ -15,7 +15,7 @@ from registry.models import Engine
 from tests.matches.play import finish, play_out, take
 from tests.repositories import RECIPE
 from tests.runner.in_process import through_the_database, work  # noqa: F401 (a fixture)
-from tests.support import assert_sound, mock
+from tests.support import assert_ledger_consistent, mock
 
 LEVEL = ("--parameter", "Skill Level, int, 6, 0, 20")
 
@@ -129,7 +129,7 @@ def test_the_values_are_registered_and_then_tested_on_fresh_games(tune, arena, m
     assert "Test  | a (tuned) against a (start)" in done.err
     assert set(depths) == {outside}
     assert Run.objects.get().tuner.is_fitted
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_values_that_have_not_moved_are_not_tested(tune, arena):
@@ -168,7 +168,7 @@ def test_an_extension_goes_on_from_what_was_learned_and_ends_in_a_new_engine(tun
     assert (options["b"][-1][1], options["b-x2"][-1][1]) == (str(first), str(second))
     assert level(Match.objects.valid().latest("pk"), "black") == second
     assert Match.objects.valid().count() == 64
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_extension_goes_to_a_test_that_has_no_verdict_yet(tune, arena):
@@ -191,7 +191,7 @@ def test_a_value_that_crashes_narrows_its_range(tune, arena, result):
     assert "Skill Level is narrowed to 0 to 3." in found["notes"][0]
     assert "It segfaulted." in found["notes"][0]
     assert Match.objects.valid().count() == 70
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_an_engine_that_never_starts_is_not_blamed_on_its_values(tune, arena):

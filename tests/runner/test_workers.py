@@ -16,7 +16,7 @@ from tests.support import TESTER, mock, wait_until
 def start_worker(shell, *flags, **env):
     """Start a standing worker, wait until it is ready, and return its command."""
     job = shell.start("qcluster", *flags, **env)
-    job.says("is ready")
+    job.wait_for_output("is ready")
     return job
 
 
@@ -61,7 +61,7 @@ def test_a_draining_worker_finishes_its_game_and_takes_no_more(
     await_running(1)
     workers.drain(Worker.objects.get(), actor=TESTER)
     release_file.touch()
-    shell.start("watch", Run.objects.get().pk).says("Waiting for a worker")
+    shell.start("watch", Run.objects.get().pk).wait_for_output("Waiting for a worker")
     wait_until(Match.objects.valid().exists, "its game to end")
     assert Match.objects.filter(status="scheduled").count() == 1
     workers.drain(Worker.objects.get(), undo=True, actor=TESTER)
@@ -75,9 +75,9 @@ def test_a_foreground_run_waits_out_a_paused_one(shell, arena, register):
     arena("pool", "update", "default", "--game", "chess")
     first = start(2)
     job = shell.start("run", "--games", 1)
-    job.says(f"Waiting for run {first.pk}")
+    job.wait_for_output(f"Waiting for run {first.pk}")
     arena("pause", first.pk)
-    job.says("goes on by itself")
+    job.wait_for_output("goes on by itself")
     arena("abort", "run", first.pk)
     job.finish()
     assert Match.objects.valid().count() == 1
@@ -116,7 +116,7 @@ def test_freeze_waits_for_the_game_and_its_child_plays_with_the_copy(
     training = shell.start("run", "--games", 2, "--unrated")
     await_running(1)
     freezing = shell.start("freeze", "l", "v1")
-    freezing.says("Waiting for l")
+    freezing.wait_for_output("Waiting for l")
     release_file.touch()
     freezing.finish()
     training.finish()

@@ -78,7 +78,7 @@ class Protocol(ABC):
         return seat.argv
 
     @classmethod
-    def is_shown_by(cls, line: str) -> bool:
+    def recognizes(cls, line: str) -> bool:
         """Return whether `line`, received in a handshake, reveals an engine of this protocol."""
         return line == cls.ANSWER or bool(cls.REFUSAL and cls.REFUSAL.fullmatch(line))
 
@@ -128,7 +128,7 @@ class Protocol(ABC):
         return ""
 
     def note(self, line: str) -> None:
-        """Log a received line. If it is an `info string`, also remember its text for `quoted`."""
+        """Log a received line. If it is an `info string`, also remember its text for `with_info_strings`."""
         self.channel.note(line)
         words = line.split(maxsplit=2)
         if len(words) == 3 and words[:2] == ["info", "string"]:
@@ -139,7 +139,7 @@ class Protocol(ABC):
         for line in self.channel.discard():
             self.note(line)
 
-    def quoted(self, error: EngineError) -> EngineError:
+    def with_info_strings(self, error: EngineError) -> EngineError:
         """Return `error` with the engine's last `info string` lines, which often give the cause."""
         self.poller.log.catch_up()
         if not self._info_strings:
@@ -241,7 +241,7 @@ class Protocol(ABC):
         the other one. Otherwise it is EngineError.
         """
         for kind in self.known:
-            if not kind.is_shown_by(line):
+            if not kind.recognizes(line):
                 continue
             self.channel.note(line)
             if kind.NAME not in games.spec(self.job.game).protocols:

@@ -12,7 +12,7 @@ _NOT_PRESSED = ("false", "no", "off", "0")
 
 
 @dataclass(frozen=True)
-class Offered:
+class DeclaredOption:
     """An option that an engine has declared, with its type and its allowed values."""
 
     name: str
@@ -50,7 +50,9 @@ class Offered:
             raise ValueError(f"a whole number{start}{end}")
 
 
-def setting(offered: Mapping[str, Offered], name: str, value: str) -> tuple[Offered, str | None]:
+def setting(
+    offered: Mapping[str, DeclaredOption], name: str, value: str
+) -> tuple[DeclaredOption, str | None]:
     """Return the option `name` and its checked `value`. The keys of `offered` are `option_key`s.
 
     Raise EngineError if the engine lacks the option or does not allow the value.

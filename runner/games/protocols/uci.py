@@ -33,7 +33,7 @@ _KNOWN_TYPE = re.compile(
 _ANY_TYPE = re.compile(r"\stype\s+(\w+)")
 
 
-def parse_option(line: str) -> options.Offered | None:
+def parse_option(line: str) -> options.DeclaredOption | None:
     """Return the option that an `option name ...` line declares, or None for any other line."""
     if not (start := _OPTION.match(line)):
         return None
@@ -44,10 +44,10 @@ def parse_option(line: str) -> options.Offered | None:
     bounds = (re.search(rf"\b{end}\s+([-+]?[0-9]{{1,20}})\b", details) for end in ("min", "max"))
     low, high = (int(found[1]) if found else None for found in bounds)
     choices = tuple(choice.strip() for choice in re.split(r"\svar\s", details)[1:])
-    return options.Offered(name, kind[1], low, high, choices)
+    return options.DeclaredOption(name, kind[1], low, high, choices)
 
 
-def option_command(option: options.Offered, checked: str | None) -> str | None:
+def option_command(option: options.DeclaredOption, checked: str | None) -> str | None:
     """Return the `setoption` command for a `checked` value, or None if that value is None."""
     if checked is None:
         return None
@@ -80,7 +80,7 @@ class Uci(Protocol):
         if self.job.variant:
             named += ["UCI_Chess960", "UCI_Variant"]
         names = set(map(option_key, named))
-        self._offered: dict[str, options.Offered] = {}
+        self._offered: dict[str, options.DeclaredOption] = {}
         for line in self.handshake_lines(deadline):
             if not line.startswith("option"):
                 self.note(line)

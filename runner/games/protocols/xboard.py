@@ -80,7 +80,7 @@ class Xboard(Protocol):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._features: dict[str, str] = {}
-        self._offered: dict[str, options.Offered] = {}
+        self._offered: dict[str, options.DeclaredOption] = {}
         """The options that the engine has declared, by `option_key`."""
         self._pings = 0
         self._turns_known: int | None = None
@@ -219,13 +219,15 @@ class Xboard(Protocol):
             numbers = [int(word) for word in re.findall(r"-?\d{1,20}", details)]
             low, high = numbers[1:] if len(numbers) == 3 else (None, None)
             choices = tuple(choice.strip().removeprefix("*") for choice in details.split("///"))
-            self._offered[option_key(label)] = options.Offered(label, kind, low, high, choices)
+            self._offered[option_key(label)] = options.DeclaredOption(
+                label, kind, low, high, choices
+            )
 
     def _setting(self, name: str, value: str) -> list[str]:
         """Return the commands that set an option. Raise EngineError for a wrong name or value."""
         feature, command, _ = _COMMANDS.get(option_key(name), ("", "", ""))
         if self._features.get(feature) == "1":
-            number = {option_key(name): options.Offered(name, "spin", low=1)}
+            number = {option_key(name): options.DeclaredOption(name, "spin", low=1)}
             return [f"{command} {options.setting(number, name, value)[1]}"]
         option, checked = options.setting(self._offered, name, value)
         if checked is None:

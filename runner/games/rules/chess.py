@@ -17,8 +17,8 @@ from runner.job import GameText, Job, Outcome
 
 from . import chess_shortcuts, random_opening, record_text
 from .base import Rules
-from .chess_adjudication import DrawWatch, ResignWatch
-from .syzygy import TablebaseWatch
+from .chess_adjudication import DrawAdjudicator, ResignAdjudicator
+from .syzygy import TablebaseAdjudicator
 
 MAX_RANDOM_PLIES = 12
 
@@ -61,13 +61,13 @@ class ChessRules(Rules):
         # This counts each set of occupied squares. A position can repeat only if that set does, so
         # most moves skip the far slower check for repetition.
         self._occupancies = Counter([self._board.occupied])
-        self._adjudicators: list[TablebaseWatch | ResignWatch | DrawWatch] = []
+        self._adjudicators: list[TablebaseAdjudicator | ResignAdjudicator | DrawAdjudicator] = []
         if conditions.syzygy_pieces:
-            self._adjudicators.append(TablebaseWatch(job.syzygy, conditions.syzygy_pieces))
+            self._adjudicators.append(TablebaseAdjudicator(job.syzygy, conditions.syzygy_pieces))
         if conditions.resign_score is not None:
-            self._adjudicators.append(ResignWatch(conditions.resign_score, conditions))
+            self._adjudicators.append(ResignAdjudicator(conditions.resign_score, conditions))
         if conditions.draw_score is not None:
-            self._adjudicators.append(DrawWatch(conditions.draw_score, conditions))
+            self._adjudicators.append(DrawAdjudicator(conditions.draw_score, conditions))
         self._adjudicated: Outcome | None = None
         for move in moves.split():
             self._push(self._board.parse_uci(move))

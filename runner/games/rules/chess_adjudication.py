@@ -8,7 +8,7 @@ from runner.games.moves import Score
 from runner.job import Outcome
 
 
-class DrawWatch:
+class DrawAdjudicator:
     """Draw adjudication: both sides score within `score` of zero for `draw_moves` moves in a row.
 
     A capture or a pawn move restarts the count. No game is drawn before move `draw_after` is over.
@@ -32,7 +32,7 @@ class DrawWatch:
         return None
 
 
-class ResignWatch:
+class ResignAdjudicator:
     """Resign adjudication: a side scores `-score` or worse for `resign_moves` moves in a row.
 
     With `resign_twosided`, its opponent must report a winning score for as long. No side is

@@ -11,7 +11,7 @@ from runner.games.errors import EngineError, RefereeError, StoppedError
 from runner.games.moves import Position, Reply
 from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import printable, shorten
-from runner.job import Drawing, GameText, Job, Outcome
+from runner.job import GameText, Job, Outcome, RandomOpening
 
 from . import random_opening
 from .base import OpeningCheck, Rules
@@ -42,7 +42,9 @@ def _opening_problem(module: RulesModule, opening: str) -> str | None:
     return "the game is already over in this position." if state["status"] in _OUTCOMES else None
 
 
-def _random_opening(module: RulesModule, start: str, drawing: Drawing, seed: int) -> list[str]:
+def _random_opening(
+    module: RulesModule, start: str, drawing: RandomOpening, seed: int
+) -> list[str]:
     """Return random quiet moves from `start`, which must have a single timeline.
 
     Quiet moves create no timeline, so each of them is a whole action.

@@ -15,7 +15,7 @@ from runner.games.errors import EngineError, MissingError, RefereeError
 from runner.games.moves import USUAL_START, Position, Reply
 from runner.games.process.poller import ProcessPoller
 from runner.games.process.transcript import shorten
-from runner.job import Drawing, GameText, Job, Outcome
+from runner.job import GameText, Job, Outcome, RandomOpening
 
 from . import python_game, random_opening, record_text
 from .base import OpeningCheck, Rules
@@ -225,7 +225,7 @@ def _throw(state: Any, dice: random.Random) -> int:
     return int(dice.choices(actions, chances)[0])
 
 
-def _random_opening(start: Any, drawing: Drawing, seed: int) -> list[int]:
+def _random_opening(start: Any, drawing: RandomOpening, seed: int) -> list[int]:
     """Return the actions of a random opening. Chance actions among them do not count as plies.
 
     Unless `drawing` fixes the number of plies, a game with chance gets no opening, because its

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from runner.job import Drawing, Job
+from runner.job import Job, RandomOpening
 
 State = TypeVar("State")
 Move = TypeVar("Move")
@@ -16,15 +16,15 @@ OPENINGS = 2**18
 TRIES = 20
 
 
-def wanted(job: Job) -> Drawing | None:
+def wanted(job: Job) -> RandomOpening | None:
     """Return how many random turns the game of `job` begins with, or None if it has none."""
     if job.self_play:
         return job.drawing
-    return None if job.opening or job.conditions.no_book else Drawing(ways=OPENINGS)
+    return None if job.opening or job.conditions.no_book else RandomOpening(ways=OPENINGS)
 
 
 def draw(
-    drawing: Drawing,
+    drawing: RandomOpening,
     seed: int,
     start: State,
     moves_in: Callable[[State], Sequence[Move]],

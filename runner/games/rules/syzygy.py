@@ -62,7 +62,7 @@ def require(folders: str, pieces: int) -> None:
         raise MissingError(f"{folders} lacks Syzygy tables for {pieces} pieces")
 
 
-class TablebaseWatch:
+class TablebaseAdjudicator:
     """Tablebase adjudication, for positions with at most `pieces` pieces.
 
     The tables are probed only right after a capture or a pawn move, because their values assume

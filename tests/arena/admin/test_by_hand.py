@@ -13,7 +13,7 @@ from matches.services.runs import lifecycle
 from registry.models import Event
 from tests.arena.admin.pages import buttons_of, text_of
 from tests.matches.play import finish, fresh, play_out, start, strength_tests, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 @pytest.mark.parametrize("ending", ["report", "command", "abort", "workers"])
@@ -33,7 +33,7 @@ def test_a_hold_lasts_however_the_last_match_ends(pool, act, ending):
     assert "ratings will move" in act(last.batch, "release", button=None)
     act(last.batch, "release")
     assert Batch.objects.get().status == "finalized"
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_stopping_a_run_ends_the_hold_on_its_wave(pool, act):
@@ -60,7 +60,7 @@ def test_a_corrected_result_is_the_one_that_is_rated(pool, act, browser, wrong):
     assert "Correct the result" not in buttons_of(browser("root").get(links.page_of(match)))
     assert "is finalized" in act(match, "correct", result="draw", reason="too late")
     assert Match.objects.get().result == "white"
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_record_that_contradicts_the_correction_is_replaced_or_dropped_on_request(pool, act):
@@ -73,7 +73,7 @@ def test_a_record_that_contradicts_the_correction_is_replaced_or_dropped_on_requ
     assert Match.objects.get(pk=match.pk).record.pgn == "1. d4 0-1"
     act(match, "correct", result="draw", reason="x", drop_record="on")
     assert Match.objects.values_list("result", "record__given_pgn").get(pk=match.pk) == ("draw", "")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.parametrize(("result", "score"), [("draw", (1, 1, 0)), ("void", (0, 0, 0))])
@@ -89,7 +89,7 @@ def test_a_gate_counts_a_correction(pool, act, result, score):
         if not match["result"]:
             pool.win(match, "a")
     assert strength_tests().get().verdict == "promoted"
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_game_of_a_tuning_cannot_be_corrected(pool, act, tmp_path):
@@ -161,7 +161,7 @@ def test_a_corrected_game_uses_up_its_opening_unless_it_is_void(pool, act, tmp_p
     pool.schedule(4, *flags)
     same_opening = Match.objects.filter(white=match.white_id, opening=match.opening)
     assert same_opening.exclude(result="void").count() == 1
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_void_in_a_batch_that_workers_play_can_be_corrected(pool, act):
@@ -174,7 +174,7 @@ def test_a_void_in_a_batch_that_workers_play_can_be_corrected(pool, act):
     assert Run.objects.values_list("played", "games", "void_streaks").get() == (2, 3, {})
     play_out()
     assert Match.objects.filter(status="completed").count() == 3
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_correction_keeps_a_record_that_came_while_it_waited_for_the_lock(pool, act, monkeypatch):

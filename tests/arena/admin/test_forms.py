@@ -11,7 +11,7 @@ from matches.models import Batch, Match, RatingChange, Run
 from registry.models import Engine, Event, Pool
 from tests.arena.admin.pages import Page
 from tests.matches.play import finish, start, take_all
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def engines(ids):
@@ -28,7 +28,7 @@ def test_aborting_an_open_batch_with_those_behind_it_moves_no_rating(show):
     assert (Batch.objects.live().count(), Event.objects.count()) == (3, events)
     assert "Done for 3 of 3" in page.send(reason="wrong book").text
     assert (Batch.objects.live().count(), RatingChange.objects.count()) == (0, 0)
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_aborting_a_queued_batch_says_what_becomes_of_the_earlier_one(show):

@@ -8,7 +8,7 @@ from matches.models import Match
 from matches.services.runs import progress
 from registry.models import Event
 from registry.services import books, digests, engines
-from tests.support import TESTER, assert_sound
+from tests.support import TESTER, assert_ledger_consistent
 
 KEY = {"Idempotency-Key": "k"}
 CREATIONS = [
@@ -131,4 +131,4 @@ def test_of_two_calls_that_both_find_their_key_unused_one_creates(api, route, bo
     monkeypatch.setattr("arena.services.idempotency.IdempotencyKey.earlier", overtaken)
     assert api(f"POST {route}", body, status, **KEY) == twin["answer"]
     assert traces() == twin["traces"]
-    assert_sound()
+    assert_ledger_consistent()

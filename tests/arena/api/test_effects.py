@@ -9,7 +9,7 @@ from matches.models import Batch, Match, Run
 from registry.models import Engine, Event
 from runner.models import Worker
 from tests.matches.play import finish, play_out, start, take
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def schedule(api, games, **body):
@@ -52,7 +52,7 @@ def test_aborting_matches_takes_all_or_none_and_rates_the_rest(api):
     assert api("POST matches/abort/", {"matches": [second, third]})["matches"] == 2
     assert api(f"POST matches/{fourth}/abort/")["rated"] == [batch]
     assert statuses() == ["completed", "aborted", "aborted", "aborted"]
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_aborting_an_engine_takes_its_matches_from_one_batch_or_from_all(api):

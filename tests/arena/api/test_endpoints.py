@@ -9,7 +9,7 @@ from matches.models import Batch, Match, Run
 from registry.models import Engine, Event
 from registry.services import engines
 from tests.matches.play import start
-from tests.support import assert_sound, lapse
+from tests.support import assert_ledger_consistent, expire_leases
 
 
 def claim(api, status=200, **body):
@@ -100,13 +100,13 @@ def test_a_controller_is_told_to_stop_after_an_abort_or_a_lapse(api):
     api("POST batches/", {"games": 2}, 201)
     aborted, lapsed = claim(api), claim(api)
     api(f"POST matches/{aborted['id']}/abort/", role="operator")
-    lapse()
+    expire_leases()
     assert claim(api)["id"] == lapsed["id"]
     for match in (aborted, lapsed):
         call(api, match, "heartbeat", 409)
         call(api, match, "report", 409, result="draw")
     api(f"POST matches/{lapsed['id']}/report/", {"result": "draw"}, role="operator")
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_a_foreground_runs_matches_are_never_handed_out(api):

@@ -15,7 +15,7 @@ import pytest
 
 from matches.models import Batch, Match
 from tests.browser import address_of
-from tests.support import ROOT, assert_sound, mock, program, wait_until
+from tests.support import ROOT, assert_ledger_consistent, mock, program, wait_until
 
 EXAMPLES = ROOT / "docs" / "examples"
 
@@ -71,7 +71,7 @@ def test_sixteen_unreliable_controllers_count_each_of_1000_matches_once(site, po
         id: r["result"] for id, r in accepted.items()
     }
     assert sum(row["games"] for row in pool.json("leaderboard")) == 2000
-    assert_sound()
+    assert_ledger_consistent()
 
 
 @pytest.mark.slow
@@ -141,4 +141,4 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(site
     argv += ["--suppress-health-check", "all"]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
-    assert_sound()
+    assert_ledger_consistent()

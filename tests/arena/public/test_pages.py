@@ -310,7 +310,7 @@ def test_a_change_after_a_quiet_time_shows_at_once_but_constant_changes_cost_lit
 def test_a_site_that_is_not_started_by_serve_makes_its_lists_too(shell, visitor, load):
     load(pgn("X", "Y"))
     site = shell.start("runserver", "127.0.0.1:0", "--noreload", PYTHONUNBUFFERED="1")
-    site.says("Quit the server")
+    site.wait_for_output("Quit the server")
     address = re.search(r"127\.0\.0\.1:\d+", site.output())[0]
 
     def shows(text):

@@ -45,10 +45,10 @@ def test_a_sweep_has_an_open_end_and_the_elo_of_a_quarter_point_less(sign):
 @pytest.mark.parametrize("pairs", [1, 2, 6, 200])
 @pytest.mark.parametrize("measure", [estimate, normalized_estimate])
 def test_a_sweep_is_worth_more_than_a_sweep_with_one_draw(measure, pairs):
-    sweep, nearly = [0, 0, 0, 0, pairs], [0, 0, 0, 1, pairs - 1]
-    assert measure(sweep).elo > measure(nearly).elo > 0
-    assert measure(sweep[::-1]).elo < measure(nearly[::-1]).elo < 0
-    assert estimate([0, 0, 2 * pairs]).elo == pytest.approx(estimate(sweep).elo)
+    all_wins, nearly = [0, 0, 0, 0, pairs], [0, 0, 0, 1, pairs - 1]
+    assert measure(all_wins).elo > measure(nearly).elo > 0
+    assert measure(all_wins[::-1]).elo < measure(nearly[::-1]).elo < 0
+    assert estimate([0, 0, 2 * pairs]).elo == pytest.approx(estimate(all_wins).elo)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -11,7 +11,7 @@ from registry.games.openspiel import obstacle
 from registry.programs import agents
 from runner.games.rules import openspiel
 from runner.games.rules.random_opening import OPENINGS
-from runner.job import Drawing, Limit
+from runner.job import Limit, RandomOpening
 from tests.runner.games.conftest import player
 from tests.support import AGENTS, program, slow
 
@@ -42,7 +42,7 @@ def test_random_plies_are_the_players_and_the_dice_keep_their_odds():
     tiles = []
     for seed in range(100):
         state, plies = pyspiel.load_game("2048").new_initial_state(), 0
-        for action in openspiel._random_opening(state.clone(), Drawing(plies=3), seed):
+        for action in openspiel._random_opening(state.clone(), RandomOpening(plies=3), seed):
             if state.is_chance_node():
                 tiles.append(state.action_to_string(action).split()[0])
             else:
@@ -84,7 +84,7 @@ def test_no_opening_leaves_a_win_in_one():
     game = pyspiel.load_game("connect_four")
     for seed in range(300):
         state = game.new_initial_state()
-        for action in openspiel._random_opening(state.clone(), Drawing(ways=OPENINGS), seed):
+        for action in openspiel._random_opening(state.clone(), RandomOpening(ways=OPENINGS), seed):
             state.apply_action(action)
         assert not any(state.child(action).is_terminal() for action in state.legal_actions())
 

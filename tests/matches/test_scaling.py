@@ -12,7 +12,7 @@ from matches.services.ledger import matchmaking
 from matches.services.queue.ordering import Turn
 from matches.services.runs import in_waves, playing, progress, stages
 from tests.matches.play import WORKER, finish, play_out, start, take, take_all
-from tests.support import assert_sound
+from tests.support import assert_ledger_consistent
 
 
 def batch_statuses():
@@ -88,7 +88,7 @@ def test_a_long_fixed_gate_is_scheduled_in_parts_and_its_verdict_writes_no_match
     last = take()
     assert Match.objects.filter(status="completed").count() == 29
     assert pool.json("leaderboard")[0]["fitted_games"] == 0
-    assert_sound()
+    assert_ledger_consistent()
     with CaptureQueriesContext(connection) as queries:
         finish(last, "b")
     writes = [
@@ -99,7 +99,7 @@ def test_a_long_fixed_gate_is_scheduled_in_parts_and_its_verdict_writes_no_match
     assert len(writes) == 1
     assert (Run.objects.get().verdict, Run.objects.get().played) == ("rejected", 30)
     assert pool.json("leaderboard")[0]["fitted_games"] == 30
-    assert_sound()
+    assert_ledger_consistent()
 
 
 def test_pairing_among_many_reads_the_history_of_few():
