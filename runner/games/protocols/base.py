@@ -128,7 +128,7 @@ class Protocol(ABC):
         return ""
 
     def note(self, line: str) -> None:
-        """Log a received line. If it is an `info string`, also remember its text for `with_info_strings`."""
+        """Log a received line, and remember an `info string` for `with_info_strings`."""
         self.channel.note(line)
         words = line.split(maxsplit=2)
         if len(words) == 3 and words[:2] == ["info", "string"]:
