@@ -112,7 +112,7 @@ class Examination:
             step()
         except EngineError as error:
             stderr = "".join(f" (stderr: {s})" for s in engine.channel.process.stderr_tail()[-1:])
-            self.judge(name, f"It {engine.quoted(error)}{stderr}.")
+            self.judge(name, f"It {engine.with_info_strings(error)}{stderr}.")
             return False
         self.judge(name)
         return True

@@ -215,7 +215,7 @@ def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | Non
                 return engine.NO_NODE_LIMIT
             problem = _overruns_limit(engine) or _stops_short(engine)
         except EngineError as error:
-            raise engine.quoted(error) from None
+            raise engine.with_info_strings(error) from None
         engine.channel.send("stop")
         return problem
 
