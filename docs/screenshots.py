@@ -1,4 +1,4 @@
-"""Make the README's screenshots: `make screenshots`. Needs Debian's chess engines and Chromium."""
+"""Make the manual's screenshots: `make screenshots`. Needs Debian's chess engines and Chromium."""
 
 import os
 import re

@@ -99,7 +99,10 @@ class MatchFilter(InPoolFilter):
         return matches.involving(*Engine.objects.with_merged(sources.recall(engine_id)))
 
     def with_result(self, matches: MatchQuerySet, _name: str, result: str) -> MatchQuerySet:
-        """Keep the matches with this `result`. `win` and `loss` refer to the `engine` filter."""
+        """Keep the matches whose `result` is white, black, draw or void, or else win or loss.
+
+        A win or a loss is that of the engine in `?engine=`, and raises InvalidError without it.
+        """
         if result in Result.values:
             return matches.filter(result=result)
         return games.with_result(matches, sources.recall(self.data.get("engine", "")), result)

@@ -21,7 +21,7 @@ def build(engines: Iterable[Engine], *, here: bool) -> None:
     for engine in dict.fromkeys(engines):
         if not engine.build:
             continue
-        warn(f"{engine} is {engine.build}.")
+        warn(f"{engine} is the commit {engine.build}.")
         if not here:
             continue
         started, is_new = time.monotonic(), jobs.needs_building(engine)

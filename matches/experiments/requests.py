@@ -60,7 +60,9 @@ class ExperimentRequest(RunRequest):
     """Whether a request that names no preset gets the default preset of its engine's source."""
 
     pool: str | None = declare(None, str, "NAME", "which pool; default: the engine's", names="pool")
-    preset: str = declare("", str, "NAME", "stored flags, such as stc or simplify", names="preset")
+    preset: str = declare(
+        "", str, "NAME", "a named set of test settings, such as stc or simplify", names="preset"
+    )
     typed: Mapping[str, Any] = field(default_factory=dict)
     """What the user typed in each field that names an engine, before NAME@REF became an ID."""
     remarks: Sequence[str] = ()

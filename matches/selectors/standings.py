@@ -138,8 +138,9 @@ class Leaderboard:
         if more := winners[MOST_NAMED:]:
             named += f" and {len(more)} more"
         return Notice(
-            f"The games of a passed test stay out of the fit, so this list does not place {named}.",
-            (Remedy("join them to it" if winners[1:] else "join it", "rate", pool=self.pool),),
+            f"This list does not rate {named} yet. The games of a passed test stay out of the fit, "
+            "because its winner was lucky on average.",
+            (Remedy("play fresh games", "rate", pool=self.pool),),
         )
 
 

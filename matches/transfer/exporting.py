@@ -98,7 +98,7 @@ def export(
 ) -> Iterator[str]:
     """Return the `matches` as pieces of text in `format`, which is "pgn" or "csv".
 
-    PGN has only the games with a valid result, and CSV has a row for every match. Both say why a
+    PGN has only the games with a valid result, whereas CSV also has those without. Both say why a
     game is not in the fit, if it is not. Excluded games are left out unless `include_excluded`.
 
     `by_id` replaces the players' names in PGN with the engines' IDs, because a rating tool tells

@@ -97,10 +97,10 @@ class Players:
         self.added += len(engines)
 
     def remarks(self) -> list[str | Notice]:
-        """Return the summary's lines about names that did not simply become a player of that name.
+        """Return the lines of an import's summary that explain what became of the players' names.
 
-        They report names that were joined as one player, IDs that had to be numbered, and aliases
-        for players that already have games, which an alias does not move.
+        They report spellings that were taken for one player, and players whose ID was taken and so
+        got a number, as in `Alder~2`. They also warn that an alias applies only to new games.
         """
         playing = {self.ids[name] for name in self._in_new_games}
         only_earlier = self.in_earlier_games - self._in_new_games

@@ -111,7 +111,7 @@ class Build(Recipe):
     )
 
     def __str__(self) -> str:
-        return f"{self.subject} ({self.author})"
+        return f"“{self.subject}” by {self.author}"
 
     @property
     def is_snapshot(self) -> bool:

@@ -95,5 +95,9 @@ def reopen(engine_id: str) -> None:
 
 
 def changes(engine: Engine, pin: Pin) -> list[str]:
-    """Return how the engine's files on this host differ from `pin`, as in `/opt/x has changed`."""
+    """Compare the engine's files on this host with the hashes that `pin` has recorded.
+
+    Return a phrase such as `/opt/x has changed` for each difference. The list is also empty if this
+    host lacks the engine's program altogether.
+    """
     return file_checks.changes(engine, pin.files)

@@ -38,7 +38,7 @@ def test_only_the_games_of_a_passed_test_stay_out_of_the_fit(pool, command, winn
     decide(pool, winner, *command.split())
     assert fitted_games(pool)["a"] == (Match.objects.valid().count() if in_fit else 0)
     assert Run.objects.count() == 1
-    assert ("Join it with `rate" in pool("leaderboard").out) != in_fit
+    assert ("Play fresh games with `rate" in pool("leaderboard").out) != in_fit
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ def test_a_branch_a_tag_and_a_commit_are_one_engine(arena, mine):
         "bench": None,
         "files": {},
     }
-    assert "Search deeper (Tiny Developer)" in arena("list").out
+    assert "“Search deeper” by Tiny Developer" in arena("list").out
 
 
 def test_a_force_push_makes_a_new_engine_and_reads_mean_the_last_one_used(arena, mine):

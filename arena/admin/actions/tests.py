@@ -154,7 +154,7 @@ class TestForm(PairsForm):
     """The fields that are always visible, in their order. The others are under “More settings”."""
 
     goal = forms.ChoiceField(
-        label="What it is to show",
+        label="Question",
         required=False,
         widget=forms.RadioSelect,
         choices=[*((name, goal.label) for name, goal in GOALS.items()), (OWN, "Other")],
@@ -168,7 +168,8 @@ class TestForm(PairsForm):
     title = forms.BooleanField(
         label="For the title",
         required=False,
-        help_text="A gate: its verdict moves Elo, and a pass against the champion takes the title.",
+        help_text="The result changes the new engine's Elo. If it beats the pool's champion, it "
+        "becomes the champion.",
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -182,7 +183,7 @@ class TestForm(PairsForm):
         ].help_text = "It fails if it is no better than this. See “Model” for the scale."
         self.fields["elo1"].help_text = "It passes if it is this much better."
         self.fields["games"].help_text = "Without bounds, how many. With them, the most."
-        self.fields["tc"].help_text += " Empty for the pool's limit."
+        self.fields["tc"].help_text += " Leave it empty for the pool's default."
         for side in ("new", "base"):
             self.fields[f"{side}_artifacts"].help_text = "Stored networks, as [NAME=]NETWORK."
         short = [*self.SHORT, *(["new_file"] if Network.objects.exists() else [])]

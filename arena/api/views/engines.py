@@ -119,7 +119,8 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     def ratings(self, request: Request, id: str) -> Response:
         """List the engine's Elo changes, oldest first.
 
-        Give `page` if the ID of some engine may end in `/ratings`.
+        IDs may contain slashes, so `engines/a/ratings/` could also mean an engine named
+        `a/ratings`. Add `?page=1` to be sure of getting the Elo changes of `a`.
         """
         return self.page(self.get_object().rating_changes.all(), RatingChangeSerializer)
 

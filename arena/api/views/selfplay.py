@@ -28,7 +28,10 @@ GZIP = "application/gzip"
     retrieve=extend_schema("read_selfplay_run"),
 )
 class SelfPlayViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
-    """Self-play runs, in which one engine plays itself for training data. No rating changes."""
+    """Start and read self-play runs, and download or delete their games.
+
+    In such a run, one engine plays itself to make training data. It does not affect any rating.
+    """
 
     queryset = (
         Run.objects.filter(kind=Run.Kind.SELFPLAY)

@@ -105,7 +105,7 @@ class ScreenViewSet(ExperimentViewSet):
     @extend_schema("summarize_screen", responses=GIVES_TEXT)
     @action(detail=True, filterset_class=None)
     def summary(self, request: Request, id: int) -> HttpResponse:
-        """Return blocks of text for the commit messages of the patches and of their merge."""
+        """Return text for commit messages: a block for each passed patch, then their merge's."""
         return HttpResponse(screens.commit_text(self.get_object()), content_type=TEXT)
 
 

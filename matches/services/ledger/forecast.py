@@ -81,10 +81,12 @@ class Forecast:
 
 
 def look_ahead(field: Field, wave: int, error: float | None = None, seed: int = 0) -> Forecast:
-    """Fit the results in `field`, and plan the pairs that would reduce the wanted errors most.
+    """Fit the results in `field`, and plan the pairs of games that would tell the most.
 
-    `error` is the target 95% error in Elo, or None for no target. The plan has at least `wave`
-    pairs, unless the engines' caps prevent that or fewer pairs reach the target.
+    The plan narrows the ratings of the engines in `field.wanted`. `error` is their target 95% error
+    in Elo, or None for no target. `wave` is the number of pairs to plan at least, unless fewer
+    reach the target or the engines' `max_parallel` prevents it. If the target is out of reach, or
+    games would only repeat, the result's `obstacle` says so and nothing may be planned.
     """
     state = _State(field)
     found = _look_ahead(state, wave, error, seed)

@@ -109,7 +109,11 @@ def _require_mergeable(old: Engine, new: Engine) -> None:
 
 
 def _hand_over(pool: Pool, old: Engine, new: Engine) -> dict[str, Any]:
-    """Give the old engine's anchor and title to the new one. Return what `_take_back` needs."""
+    """Make `new` the pool's champion and anchor in place of `old`, if `old` is either.
+
+    If `new` is an anchor already, it keeps its own rating. Return the data with which `_take_back`
+    undoes the changes.
+    """
     undoing: dict[str, Any] = {}
     ids = [id for id, _ in pool.anchors]
     if old.pk in ids:
