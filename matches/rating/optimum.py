@@ -139,6 +139,12 @@ def estimate(sums: Any, tried: Any, bounds: Any, steps: Any, skew_sd: float) -> 
     fits = likelihood_of_t[:, [0, -1]] > RULED_OUT * likelihood_of_t.max(axis=1, keepdims=True)
     is_open = is_beyond & (fits | ~is_determined[:, None])
     low, high = playable(np.where(is_open, bounds, _interval(chances, edges))).T
+    # The fit may put t beyond an end of the range although the cost turns up just before that end.
+    # No game was played between the end and the centre, so those values cannot be ruled out.
+    below_centre, above_centre = playable(centre + steps[:, None] * [-1, 1]).T
+    at_minimum, at_maximum = low <= bounds[:, 0], high >= bounds[:, 1]
+    high = np.where(at_minimum, np.maximum(high, below_centre), high)
+    low = np.where(at_maximum, np.minimum(low, above_centre), low)
     return Estimates(
         aim=aim[:, 0],
         value=value[:, 0],

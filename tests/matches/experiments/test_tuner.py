@@ -151,6 +151,16 @@ def test_steps_that_were_sized_by_the_start_do_not_rule_out_a_best_value_far_bey
     assert all(hit for run in runs for hit in worlds.held(*run))
 
 
+@pytest.mark.parametrize(("start", "best"), [(400, 18), (200, 582)])
+def test_a_steep_cost_does_not_shrink_the_interval_to_the_end_of_the_range(start, best):
+    def world(_rng):
+        parameters = [Parameter("Tempo", True, start, 0, 600)]
+        return worlds.World(parameters, np.array([best]), lambda values: abs(values[0] - best))
+
+    runs = [worlds.tuned(ModelTuner, world, 1000, seed) for seed in range(10)]
+    assert sum(worlds.held(*run)[0] for run in runs) >= 9
+
+
 def test_a_parameter_with_one_value_left_is_a_comment_in_the_file():
     tuning = tuner(Parameter("On", True, 0, 0, 1), Parameter("n", True, 5, 0, 9))
     tuning.state.failures.narrowings.append(Narrowing(0, 0, 0, 1, 15, 0))
