@@ -269,6 +269,6 @@ def offer_engines(form: forms.Form, name: str, engines: EngineQuerySet, blank: s
         form.fields[name] = forms.CharField(
             label=old.label,
             required=old.required,
-            help_text=f"{old.help_text} An ID, or a commit as in {sources[0]}@main.",
+            help_text=f"{old.help_text} An ID, or a branch or commit, as in {sources[0]}@main.",
             widget=SuggestingInput([*(f"{source}@" for source in sources), *ids], blank),
         )

@@ -125,7 +125,11 @@ def make(pool: Pool, view: View | None = None) -> Edition:
 
 
 def _list(pool: Pool, rating_list: RatingList, view: View | None) -> PublicList:
-    """Fit one `rating_list`, and return its rows, crosstable and learning curve."""
+    """Fit `rating_list`, and return all that its public page shows.
+
+    That is the ratings, a crosstable of the leaders and, for engines in development, a chart of
+    their progress. The rows that the filters in `view` leave out go into `hidden`.
+    """
     board = standings.leaderboard(pool, view=view, rating_list=rating_list)
     rated = [row for row in board.rows if row.fitted]
     hidden = []

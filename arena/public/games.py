@@ -145,7 +145,7 @@ def page_of(page: Page, id: int) -> Content:
 
 
 def pgn_of(page: Page, id: int) -> Content:
-    """Return the PGN of the game with this `id`."""
+    """Return the PGN of the game `id` in the page's pool. Raise Http404 unless it is public."""
     game = find(page, id)
     return Content(as_pgn(page, game, record_of(page, game)), GAME_SECONDS)
 

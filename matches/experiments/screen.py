@@ -109,7 +109,12 @@ class Finding:
 
 @dataclass
 class Progress:
-    """The state of a screen: what is known about each patch, and the current plan."""
+    """A screen's stored state: what is known about each patch, and the plan of what to play next.
+
+    A plan is either a list of trials or a matrix. A trial is one pair of games, which checks that
+    some patches merge, build and start. A matrix says which side gets each patch in each pair, and
+    a round is one pair for each of its rows.
+    """
 
     findings: list[Finding] = field(default_factory=list)
     """One entry for each patch, in the order of `Screen.patches`."""

@@ -139,7 +139,7 @@ class Leaderboard:
             named += f" and {len(more)} more"
         return Notice(
             f"This list does not rate {named} yet. The games of a passed test stay out of the fit, "
-            "because its winner was lucky on average.",
+            "because they tend to overstate its winner's gain.",
             (Remedy("play fresh games", "rate", pool=self.pool),),
         )
 

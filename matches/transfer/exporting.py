@@ -185,7 +185,8 @@ def _pages(
 ) -> Iterator[list[tuple[Any, ...]]]:
     """Yield the `columns` of the `matches` in lists of up to `size` rows, ordered by ID.
 
-    Each page is a separate query, so that a slow download keeps no transaction open.
+    Each page is a separate query, so that a slow download keeps no transaction open. The IDs are
+    read first, so matches that are added meanwhile are left out.
     """
     ids = iter(array("q", matches.order_by("id").values_list("pk", flat=True).iterator()))
     while page := list(islice(ids, size)):
@@ -193,9 +194,10 @@ def _pages(
 
 
 def _pgn(record: str, id: int, result: str, game: str, *known: Any) -> str:
-    """Return a stored `record` as PGN, adding tags if it does not state the players and the result.
+    """Return a stored `record` as PGN.
 
-    `game` is the name of the pool's game. `known` holds the values of `_PGN_COLUMNS` after it.
+    Unless the record names both players and ends with `result`, add tags from the database. The
+    arguments after `record` are the rest of one row of `_PGN_COLUMNS`.
     """
     text, score = record.strip(), PGN_RESULT[result]
     if (

@@ -45,9 +45,10 @@ class ChessMoves:
 
 @dataclass(frozen=True)
 class Scoresheet:
-    """A table of one game, with a row for each move that an engine was asked for.
+    """One game's measurements, such as time, score and depth, and for chess also its moves.
 
-    Each column is stored as one string, with tabs between its cells.
+    It is a table with a row for each move that an engine was asked for. Each column is stored as
+    one string, with tabs between its cells.
     """
 
     names: list[str]

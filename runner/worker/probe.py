@@ -113,7 +113,11 @@ def _protocol_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
 
 
 def _late_answer(channel: Channel) -> str:
-    """Return the protocol whose handshake is answered within `AFTER_REFUSAL`, or "" if none is."""
+    """Wait `AFTER_REFUSAL` seconds for the engine to answer a handshake, and return its protocol.
+
+    To detect a protocol, all handshakes are sent at once. This is called after the engine has
+    rejected one of them. Return "" if it answers none.
+    """
     by_answer = {kind.ANSWER: kind.NAME for kind in PROTOCOLS.values()}
     lines = channel.lines(channel.poller.now() + AFTER_REFUSAL)
     return next((by_answer[line] for line in lines if line in by_answer), "")

@@ -141,9 +141,11 @@ class _Ratings:
 
 
 def take_out(matches: Sequence[Match], reason: str) -> None:
-    """Abort locked `matches` of one pool, and update the tallies, openings and repeats.
+    """Abort the `matches`, even finished ones, and erase their results. Their moves stay stored.
 
-    Their records are kept, and `reason` is put before any earlier reason.
+    The matches must be of one pool, and the caller must have locked them. This also ends their
+    leases, frees their openings, updates the tallies and the repeats, and rewinds the open stages
+    that had counted them. `reason` is put before any earlier reason.
     """
     matches = [match for match in matches if match.status != Match.Status.ABORTED]
     completed = [match for match in matches if match.status == Match.Status.COMPLETED]

@@ -42,10 +42,10 @@ def note(run: Run, match: Match) -> None:
 
 
 def too_many_disputes(run: Run) -> str:
-    """Return a warning if so many of the run's Go games were disputed that its score is unsafe.
+    """Return why the run must fail if too many of its Go games were disputed, or else "".
 
-    Otherwise return an empty string. A disputed game is void, so an engine that names the wrong
-    stones as dead voids its losses and keeps its wins.
+    A disputed game is void, so an engine that names the wrong stones as dead voids its losses and
+    keeps its wins.
     """
     games = run.matches.all()
     disputed = games.filter(termination=Termination.DISPUTED).count()
