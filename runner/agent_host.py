@@ -361,7 +361,10 @@ class Host:
 
 
 def _as_json(data: Any) -> str:
-    """Encode what a step has returned beside its move. An array or a tensor becomes a list."""
+    """Encode what a step has returned beside its move. An array or a tensor becomes a list.
+
+    Raise ValueError if JSON cannot hold the data, as for NaN.
+    """
 
     def plain(value: Any) -> Any:
         if not hasattr(value, "tolist"):

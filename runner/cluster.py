@@ -308,10 +308,11 @@ def _task(function: Callable[..., Any], *arguments: object) -> dict[str, Any]:
 
 
 def ask(function: Callable[..., Any], *arguments: object, seconds: float) -> Any:
-    """Run `function(*arguments)` as an ordinary task on any cluster, and return its result.
+    """Run `function(*arguments)` as an ordinary task on a cluster, and return its result.
 
-    Return None if no cluster takes the task within `TAKEN_WITHIN_SECONDS`. Raise UnavailableError
-    if the task fails, or has no result after `seconds`.
+    Any cluster with database access may take the task, and this call waits for it. Return None if
+    no cluster takes the task within `TAKEN_WITHIN_SECONDS`. Raise UnavailableError if the task
+    fails, or has no result after `seconds`.
     """
     task = _task(function, *arguments) | {"timeout": int(seconds), "save": True}
     row = OrmQ.objects.create(key=Conf.CLUSTER_NAME, payload=SignedPackage.dumps(task), lock=Now())
@@ -336,7 +337,8 @@ def ask(function: Callable[..., Any], *arguments: object, seconds: float) -> Any
 def start_long_task(function: Callable[..., Any], *arguments: object) -> int:
     """Queue `function(*arguments)` for a standing worker, with no time limit.
 
-    Return the task's ID.
+    Return the task's ID. The result of `function` is not kept. If the worker stops or dies, the
+    task is run again from the beginning, so it must be safe to repeat.
     """
     task = _task(function, *arguments) | {"timeout": -1, "save": False}
     return int(

@@ -94,7 +94,10 @@ class Worker(models.Model):
 
 
 class Decline(models.Model):
-    """A record that a worker cannot play an engine, as when it lacks the engine's files."""
+    """A record that a worker cannot play an engine, as when it lacks the engine's files.
+
+    The worker leaves that engine's games to others, and tries again once the record has expired.
+    """
 
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="declines")
     engine = models.ForeignKey(Engine, models.CASCADE, related_name="+")

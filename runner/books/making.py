@@ -63,8 +63,8 @@ class _Searched(NamedTuple):
 def make(job: Job, request: BookRequest, progress: Callable[[int], None]) -> list[str]:
     """Return the FENs of the book that `request` describes, scored by the engine `job.white`.
 
-    `progress` is called with the number of openings found so far. Raise EngineError if the engine
-    fails, and InvalidError if too few openings are in the range.
+    The score may favour either side. `progress` is called with the number of openings found so far.
+    Raise EngineError if the engine fails, and InvalidError if too few openings are in the range.
     """
     book: dict[str, str] = {}
     fruitless = list[int]()

@@ -55,7 +55,7 @@ class EnginePool:
         """Get an engine ready for each of `sides`, reusing an idle process where one fits.
 
         Raise StartError if an engine fails, and MissingError if this host lacks its program. Both
-        errors name the side.
+        errors name the side. Call `release` afterwards, even after an error.
         """
         side, fresh = "", []
         try:
@@ -104,7 +104,11 @@ class EnginePool:
                 yield engine
 
     def close_idle(self, longer_than: float = 0) -> None:
-        """Quit the engines that have been idle for at least `longer_than` seconds."""
+        """Quit the engines that have been idle for at least `longer_than` seconds.
+
+        Call this only between games. It also kills the poller's other children except its
+        residents, including the engines in play.
+        """
         now = time.monotonic()
         self._close([e for e, idle in self._idle.items() if now - idle.since >= longer_than])
 

@@ -28,7 +28,8 @@ _VOIDABLE = (*OUT_OF_TIME, Termination.CRASH, Termination.PROTOCOL_ERROR)
 def play(job: Job, engines: EnginePool, sides: tuple[str, ...] = SIDES) -> Played:
     """Play the game of `job` with processes from `engines`, and return its outcome and record.
 
-    Only the engines of `sides` are started. One side is enough for a game of a single action.
+    A self-play game has a `sample` in place of its record and log. Only the engines of `sides` are
+    started. One side is enough for a game of a single action.
 
     An engine's failure is an outcome, not an error. Raise MissingError if this host lacks a program
     or a file, RefereeError if the rules fail, and StoppedError if the game is interrupted.

@@ -112,7 +112,8 @@ def replay(
     """Run `argv` with `lines` as its input, and pass each line of its output to `show`.
 
     Each answer may take `patience` seconds. Return None if the program answers everything and exits
-    cleanly. Otherwise return a clause that completes the sentence "The program ...".
+    cleanly. Otherwise return a clause that completes the sentence "The program ...". Raise
+    InvalidError if it cannot be started.
     """
     program = _Program(argv, show)
     answers, awaited, where = _ANSWERS.get(lines[0].partition(" ")[0], {}), None, ""

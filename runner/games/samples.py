@@ -46,7 +46,11 @@ def of(
 
 
 def _score(reply: Reply) -> float | None:
-    """Return the reply's score from the mover's point of view, or None if it has no score."""
+    """Return the reply's score from the mover's point of view, or None if it has no score.
+
+    Centipawns are limited to `LARGEST_SCORE`. A mate is `MATE` less its distance in moves, negated
+    for the side that is mated.
+    """
     if score := reply.score:
         if score.mate:
             distance = min(abs(score.value), MATE - LARGEST_SCORE - 1)

@@ -41,7 +41,9 @@ def engine_for(request: BookRequest) -> Engine:
 def make(request: BookRequest, progress: Callable[[int], None], *, actor: Actor) -> Book:
     """Make a book on this host, store it and return it.
 
-    `progress` is called with the number of openings that have been found so far.
+    `progress` is called with the number of openings that have been found so far. Raise
+    UnavailableError if this host lacks the engine, ConflictError if the engine has changed or
+    fails, and InvalidError if too few openings are in the score range.
     """
     from runner.books import making  # noqa: PLC0415 (the chess rules are slow to import)
 
@@ -115,7 +117,7 @@ def carry_out(order_id: int) -> None:
     """Make the book of an order, and store the progress and the outcome on the order.
 
     This is a worker's long task. It stops if the order is cancelled, and starts from the beginning
-    after an interruption.
+    after an interruption. It lowers the calling process's priority for good.
     """
     unfinished, saved_at = BookOrder.objects.unfinished().filter(pk=order_id), time.monotonic()
 

@@ -140,7 +140,11 @@ def reason(worker: Worker, what: str, cause: str) -> str:
 
 
 def record(worker: Worker, players: Collection[Player], reason: str, log: str = "") -> None:
-    """Store that `worker` cannot play `players`. `log` is the output of a failed build, if any."""
+    """Store that `worker` cannot play `players`. `log` is the output of a failed build, if any.
+
+    The decline lasts for `DECLINE_LIFETIME`. With a `log`, `reason` is also stored as the failure
+    of each unpatched engine's build.
+    """
     details = {"reason": storable(reason), "log": storable(log), "at": Now()}
     for player in players:
         Decline.objects.update_or_create(worker=worker, **player._asdict(), defaults=details)
@@ -157,9 +161,10 @@ def _of(players: Collection[Player]) -> Q:
 def conclude(worker: Worker, players: Collection[Player], began: datetime) -> list[Decline]:
     """Return the declines of `players` if every worker has declined one of them, or else [].
 
-    The returned rows are deleted, so that each worker tries again before the next game is given up.
-    `began` is when the attempt of `worker` began. Declines are judged as of then, so that the other
-    workers' declines do not expire during a long build.
+    Only `worker` and those that could take over its games count. The caller gives up the game or
+    the run if any declines are returned. The returned rows are deleted, so that each worker tries
+    again before the next game is given up. `began` is when the attempt of `worker` began. Declines
+    are judged as of then, so that the other workers' declines do not expire during a long build.
     """
     recent = Decline.objects.filter(_of(players), at__gt=began - DECLINE_LIFETIME)
     declined = map(Player.in_row, recent.filter(worker=worker))
@@ -174,7 +179,10 @@ def conclude(worker: Worker, players: Collection[Player], began: datetime) -> li
 
 @transaction.atomic
 def note_on_run(run_id: int, worker: Worker, declined: Collection[Player], reason: str) -> None:
-    """Note on the run the `reason` for a decline, and who will play instead."""
+    """Note on the run the `reason` for a decline, and who will play instead.
+
+    Do nothing if the run already has `MOST_REASONS` such notes.
+    """
     peers = {peer for player in declined for peer in _peers(worker, player)}
     lacking = set(current().filter(_of(declined)).values_list("worker", flat=True))
     able = [peer for peer in peers if peer.pk not in lacking]

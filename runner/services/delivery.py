@@ -61,14 +61,18 @@ def deliver_due() -> None:
 
 
 def latest() -> int:
-    """Return the highest ID among the queued notifications, or 0 if there are none."""
+    """Return the highest ID among the queued notifications, or 0 if there are none.
+
+    A command calls this as it starts, and later passes the ID to `deliver_before_exit`.
+    """
     return Notification.objects.values_list("pk", flat=True).last() or 0
 
 
 def deliver_before_exit(after: int) -> list[str]:
     """Send the notifications with IDs above `after`, and return a warning per failing recipient.
 
-    A command calls this as it exits. Other notifications that are due are sent along with them.
+    A command calls this as it exits. Other notifications that are due are sent along with them. It
+    retries for up to about `SEND_SECONDS`, and what is still unsent then stays queued.
     """
     own = Notification.objects.filter(pk__gt=after, pk__lte=latest())
     ids = set(own.values_list("recipient", flat=True))

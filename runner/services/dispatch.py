@@ -60,7 +60,10 @@ def heartbeat(config: WorkerConfig, death: Death | None) -> str:
 
 
 def poll(config: WorkerConfig) -> Work:
-    """Return the work that is waiting for this worker, without claiming any of it."""
+    """Return the work that is waiting for this worker, without claiming any of it.
+
+    A drained or paused worker is told that nothing waits.
+    """
     if not (claimant := workers.claimant(config)):
         return Work(has_games=False, questions=[])
     questions = probing.questions(claimant, config.pin_host)
@@ -120,7 +123,8 @@ def settle(
 
     `endings` pairs each match's ID with its ending. A `Report` is stored as the result. `Failed`
     counts a failure, `Declined` leaves the match to other workers, and None requeues it. A match
-    that the lease has lost is skipped, so the call is safe to repeat.
+    that the lease has lost is skipped, so the call is safe to repeat. Too many forfeits and voids
+    pause the worker.
 
     `more_to_come` means that the lease has more games. Advancing the run, such as finalizing a
     batch, is then left to the lease's last call, which follows a moment later.
@@ -149,7 +153,8 @@ def tell(config: WorkerConfig, finding: Finding) -> Finding:
 
     That may be an earlier finding, such as the first host's bench count. Raise LostLeaseError
     unless the worker is playing the engine, running it as a bench, or probing it. A `GameFinding`
-    that answers no open question is ignored.
+    that answers no open question is ignored. A finding can make a run fail, as when its engine
+    ignores the node limit.
     """
     if isinstance(finding, GameFinding):
         probing.take_answers(config, poll(config).questions, finding)
@@ -227,7 +232,7 @@ def _fail(config: WorkerConfig, match_id: int, token: str, cause: str) -> None:
     """Count a failed attempt at a match, and requeue it. The third failure voids the match.
 
     At the second failure this worker declines both players, so that the last attempt goes to
-    another worker if there is one.
+    another worker if there is one. The worker is paused if its games go wrong too often.
     """
     held = _held_by(config).filter(pk=match_id, lease=token)
     for match in held.filter(failures=leases.MAX_FAILURES - 2):

@@ -20,8 +20,9 @@ RECENT_GAMES = 3000
 def check(name: str) -> None:
     """Pause the worker `name` if its games go wrong far more often than those of other workers.
 
-    Call this after a forfeit or a void. A foreground command's worker is never paused, because its
-    user is in charge of it.
+    Call this after a forfeit or a void. A paused worker claims no games until a user resumes it,
+    and a notification says so. A foreground command's worker is never paused, because its user is
+    in charge of it.
     """
     worker = Worker.objects.filter(name=name, run=None, paused="").first()
     faulty = Match.objects.faulty().filter(worker=name)

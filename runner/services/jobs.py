@@ -179,7 +179,11 @@ def local_seat(
 
 
 def installed(own: Seat, stop: Callable[[], Stop]) -> Seat:
-    """Return the seat `own` built on this host, with its files fetched and placeholders filled."""
+    """Return the seat `own` built on this host, with its files fetched and placeholders filled.
+
+    Raise MissingError if this host lacks a file, BuildError if the build fails, and StoppedError if
+    `stop` interrupts the build.
+    """
     home = Path(settings.ARENA_HOME)
     return files.installed(builds.built_seat(own, home, fetch, agree_on_bench, stop), home, fetch)
 

@@ -33,6 +33,8 @@ class SilenceTracker:
         """Mark the workers that stay silent for `WATCH_SECONDS` as stopped, and announce them.
 
         Call this regularly. After a longer gap between calls, as in an outage, the timing restarts.
+        A worker that has been silent for over `ANNOUNCE_WITHIN` is left alone, and a controller
+        that held no game is not announced.
         """
         silent = Worker.objects.silent()
         lately = Now() - ANNOUNCE_WITHIN

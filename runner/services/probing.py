@@ -79,7 +79,8 @@ def store_finding(
     """Store a worker's `finding` about an engine, and return the finding that applies.
 
     For a bench, that is the count that all hosts must get. For files, it has the host's pinned
-    files, and the reason if that host's copy may not play.
+    files, and the reason if that host's copy may not play. An engine that ignores node limits is
+    left out of its runs, or makes them fail, as in `note_node_limit`.
     """
     if isinstance(finding, NodeLimitFinding):
         note_node_limit(finding.engine, honoured=finding.honoured)
@@ -139,9 +140,10 @@ def players_of(run: Run) -> list[Engine]:
 
 
 def questions(claimant: Claimant, host: str) -> list[Question]:
-    """Return a `Question` for each detached run that `claimant` serves and whose pool has no game.
+    """Return a `Question` for each active run that `claimant` serves and whose pool has no game.
 
-    The seats are made for a worker on `host`, and leave out the engines that it has declined.
+    Speed tests get none, nor do the runs of foreground commands and outside controllers. The seats
+    are made for a worker on `host`, and leave out the engines that it has declined.
     """
     if claimant.run:
         return []
@@ -248,8 +250,9 @@ def probe_node_limits(pool: Pool, engines: Iterable[Engine], conditions: Conditi
     """Probe whether `engines` obey their node limits, and return a sentence for each that does not.
 
     Only engines that have a node limit under `conditions` and were never probed are started. The
-    findings are stored. An engine that is not built or cannot start on this host stays unprobed,
-    and a worker probes it before its first game.
+    findings are stored, which can make an engine's existing runs fail, as in `note_node_limit`. An
+    engine that is not built or cannot start on this host stays unprobed, and a worker probes it
+    before its first game.
     """
     possible = [pool.spec] if pool.game else GAMES.values()
     games_with_nodes = [game.name for game in possible if game.rules and "nodes" in game.conditions]
@@ -312,7 +315,9 @@ def note_node_limit(engine_id: str, *, honoured: bool) -> None:
 def _refuse(run_id: int, engine: Engine, error: ConflictError) -> None:
     """Leave `engine` out of the run because of `error`, or fail the run.
 
-    The run continues only if it has played games already and can do without the engine.
+    The run continues only if it has played games already and can do without the engine. The
+    engine's games in play are taken from their workers. If the run has played no game, a search
+    limit that the pool adopted from it is removed.
     """
     run = Run.objects.lock(run_id)
     if not run.is_active or engine.pk in run.left_out:
@@ -417,7 +422,9 @@ def move_once(engine: Engine, given: Given) -> tuple[str, Played]:
 def probe_engine(engine: Engine, *, strict: bool = False) -> ProbeResult:
     """Probe `engine` for one quick move, or with the `strict` UCI checks, on a worker if possible.
 
-    Raise ConflictError if the engine cannot be probed in that way, or not at the moment.
+    A failed probe is returned as the result's `problem`. Raise ConflictError if the engine cannot
+    be probed in that way, or not at the moment. Raise UnavailableError if it is not built on this
+    host and no worker is free.
     """
     _require_free(engine)
     if not can_probe(engine):
@@ -516,7 +523,11 @@ def _require_free(engine: Engine) -> None:
 def _on_a_worker(
     engine: Engine, unsaved: list[Artifact] | None, *, strict: bool = False
 ) -> ProbeResult:
-    """Run `probe_here` on a worker with database access, or on this host if none is free."""
+    """Run `probe_here` on a worker with database access, or on this host if none is free.
+
+    This host does not build the engine. If it would have to, raise UnavailableError, or return that
+    as the `problem` of an `unsaved` engine.
+    """
     from runner import cluster  # noqa: PLC0415 (the cluster's workers import this module)
 
     if Worker.objects.live().filter(kind=Worker.Kind.DATABASE).exists():

@@ -32,7 +32,10 @@ def known() -> frozenset[Migration]:
 
 
 def applied() -> set[Migration]:
-    """Return the migrations applied to the database. Raise NewerDatabaseError if any is unknown."""
+    """Return the migrations that have been applied to the database.
+
+    Raise NewerDatabaseError if one of `OWN_APPS` has a migration that this code lacks.
+    """
     found = set(MigrationRecorder.Migration.objects.values_list("app", "name"))
     if unknown := [f"{app}.{name}" for app, name in found - known() if app in OWN_APPS]:
         raise NewerDatabaseError(

@@ -28,7 +28,8 @@ def claim(config: WorkerConfig, token: Token) -> SpeedJob | None:
 def report(config: WorkerConfig, run: int, token: Token, measured: SpeedRound | None) -> bool:
     """Renew the lease, and store the round `measured` unless it is None.
 
-    Return whether the worker is to continue measuring.
+    Return whether the worker is to continue measuring. If the lease is lost, store nothing and
+    return False.
     """
     holder = _holder(config, token)
     if not speed_tests.renew(holder):

@@ -69,7 +69,8 @@ def autoplay(
     """Play `games` games between `white` and `black` without swapping colours, and yield each.
 
     `site` is the value of the PGN tag. `warn` is called with sentences about the skipped parts of
-    the book.
+    the book. A game that an overloaded machine voids is played again, up to `MAX_FAILURES` times in
+    all.
     """
     if games < 1:
         raise InvalidError("The number of games must be at least 1.")

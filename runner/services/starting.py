@@ -43,9 +43,10 @@ from runner.services import probing, tunables, workers
 
 
 def schedule(request: GamesRequest, given: Given, **details: Any) -> scheduling.Plan:
-    """Probe the pool's engines, and schedule one batch that workers do not play by themselves.
+    """Probe the pool's engines, and schedule one batch for outside controllers to play.
 
-    `details` are further arguments of `scheduling.schedule`.
+    Workers play it only once it is resumed, as by `hand_over`. `details` are further arguments of
+    `scheduling.schedule`.
     """
     _probe_pool(request, given)
     return scheduling.schedule(request, given, **details)

@@ -42,9 +42,9 @@ def has_names(request: TuneRequest) -> bool:
 def completed(request: TuneRequest) -> TuneRequest:
     """Return `request` with each name or pattern replaced by whole parameters with ranges.
 
-    The engine is probed for its options. A pattern skips options that have no integer range or that
-    configure the machine, and a remark lists them. Raise InvalidError if a name matches no option,
-    a named option has no range, or nothing is left to tune.
+    The engine is probed for its options. A pattern is a name with `*` or `?`. It skips options that
+    have no integer range or that configure the machine, and a remark lists them. Raise InvalidError
+    if a name matches no option, a named option has no range, or nothing is left to tune.
     """
     if not has_names(request):
         return request

@@ -167,7 +167,8 @@ def config_of(name: str, user: str) -> WorkerConfig:
 def heartbeat(config: WorkerConfig) -> str:
     """Record that the worker is alive, and renew its hold on its foreground run.
 
-    Return why the worker gets no games if it is drained or paused, and otherwise "".
+    Return why the worker gets no games if it is drained or paused, and otherwise "". A worker
+    without a row also gets "", although it cannot claim.
     """
     if config.run:
         lifecycle.renew(config.run, config.name)
@@ -224,7 +225,8 @@ def fit_waves() -> None:
 def drain(worker: Worker, *, undo: bool = False, reason: str = "", actor: Actor) -> None:
     """Let `worker` finish its games and claim no more. With `undo`, let it claim games again.
 
-    Raise ConflictError if the worker is already in that state, or is gone and cannot be drained.
+    `undo` also ends a pause, and the worker's earlier faults are then not held against it. Raise
+    ConflictError if the worker is already in that state, or is gone and cannot be drained.
     """
     row = Worker.objects.filter(pk=worker.pk, draining=undo)
     if undo and row.exclude(paused="").exists():
@@ -353,9 +355,11 @@ def standing_slots(pool: Pool) -> int:
 
 
 def unserved(run: Run) -> list[Notice]:
-    """Return a warning if no worker can play `run`, or else an empty list.
+    """Return a warning if `run` waits for a standing worker and none serves its pool, or else [].
 
-    If another run holds the rated lock that `run` waits for, the warning is about that run.
+    A run that is not active, or that a foreground command or outside controllers play, gets no
+    warning. If another run holds the rated lock that `run` waits for, the warning is about that
+    run.
     """
     holder = Batch.objects.rated_lock_holder(run.pool_id) if run.rated else None
     due = holder.run if holder and holder.run else run

@@ -81,7 +81,10 @@ class JobSource(ABC):
         return str(self._ask("heartbeat", death=death))
 
     def sign_off(self) -> None:
-        """Mark the worker as stopped and release its leases. Call this after its processes end."""
+        """Mark the worker as stopped and release its leases. Call this after its processes end.
+
+        A foreground command's run is interrupted too.
+        """
         self._insist("sign-off")
 
     def poll(self, *, insist: bool = False) -> Work:
@@ -92,7 +95,7 @@ class JobSource(ABC):
         """Lease the next games, or return None if there are none for this worker at the moment.
 
         The lease has up to `games` matches if they belong to the same run as the last lease, and
-        otherwise one.
+        otherwise one. While the source is down, this call waits and retries.
         """
         asked = {"token": _new_token(), "turn": self._turn, "games": games}
         try:
@@ -132,7 +135,10 @@ class JobSource(ABC):
             log.warning("%s", warning)
 
     def tell(self, finding: F) -> F:
-        """Report `finding`, and return the finding that applies, which may be an earlier one."""
+        """Report `finding`, and return the finding that applies, which may be an earlier one.
+
+        Raise LostLeaseError if this worker is no longer using the engine that `finding` is about.
+        """
         return cast("F", self._insist("tell", finding=finding))
 
     def renew_selfplay(self, lease: SelfPlayLease) -> str:
@@ -189,6 +195,7 @@ class JobSource(ABC):
         """Make a call and return its result, retrying for as long as the source is down.
 
         Once the worker is stopping, raise SourceDownError after `PATIENCE_WHEN_STOPPING` seconds.
+        TurnedAwayError is raised at once.
         """
         pause, give_up = FIRST_PAUSE, None
         while True:

@@ -88,7 +88,9 @@ class HttpSource(JobSource):
     def _post(self, call: str, arguments: Mapping[str, object]) -> Any:
         """Post one call and return its JSON reply.
 
-        Translate the site's errors into the worker's.
+        Raise SourceDownError if the site is down, LostLeaseError for a lost lease, RefusalError for
+        a report whose content is refused, and TurnedAwayError for any other refusal. If the site's
+        database has failed for good, also stop the cluster.
         """
         body = {"worker": self.worker, "version": version(), "arguments": wire.encode(arguments)}
         try:

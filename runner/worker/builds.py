@@ -149,7 +149,11 @@ def _build(
 
 
 def _require_bench(seat: Seat, built: Built, folder: Path, agree: Agree) -> None:
-    """Raise BuildError unless the build's bench count is the one that all hosts must get."""
+    """Raise BuildError unless the build's bench count is the one that all hosts must get.
+
+    If no count is known yet, `agree` reports this one, which may then become the count for all. A
+    build without a bench passes.
+    """
     assert seat.recipe
     expected, origin = seat.recipe.bench, seat.recipe.bench_origin
     if built.bench in (None, expected):
@@ -208,7 +212,7 @@ class _Builder:
     def make(self) -> Built:
         """Unpack the tree, run the build and the bench, and write `built.json`.
 
-        Return the build.
+        Return the build. Whatever the build's folder held before is deleted.
         """
         recipe, tree = self.recipe, self.folder / "tree"
         packed = files.local_path(File("tree.tar.gz", recipe.tree), self.fetch)

@@ -108,7 +108,9 @@ class Chunk:
     def send(self) -> None:
         """Report all unsent endings to the source, retrying for as long as it is down.
 
-        A game whose report the source refuses is reported as `Failed` instead.
+        A game whose report the source refuses is reported as `Failed` instead. Raise
+        SourceDownError if the source turns this worker away, or stays down while the worker is
+        stopping.
         """
         with self._send_lock:
             endings = self._unsent()

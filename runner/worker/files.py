@@ -36,7 +36,8 @@ def pinned(seat: Seat, source: JobSource) -> Seat:
     """Pin the engine's files on this host if that is due, and return `seat` with the pinned files.
 
     Call this before the engine is started, because it may write files that its command names. Raise
-    MissingError if this host's copy differs from that of the engine's first host.
+    MissingError if this host's copy differs from that of the engine's first host. An engine that
+    learns is never pinned.
     """
     if seat.learns:
         return seat

@@ -249,9 +249,9 @@ class WorkerLoop:
         """Play the game whose job `read_job` returns, and return how the attempt ended.
 
         The result is `Played` if the game has an outcome, `Declined` if this worker cannot play it,
-        and `Failed` if no engine is at fault. None means that the game is to be handed back,
-        because its slots are busy or the worker is stopping. `name` names the game in the log. Only
-        SourceDownError is raised.
+        and `Failed` if it broke off through no engine's fault. None means that the game is to be
+        handed back, because its slots are busy or the worker is stopping. `name` names the game in
+        the log. Only SourceDownError is raised.
         """
         try:
             job = read_job()
@@ -367,7 +367,8 @@ class WorkerLoop:
     def _installed(self, seat: Seat) -> Seat:
         """Return `seat` built, and with its files fetched and its placeholders filled in.
 
-        Raise BuildError if the build fails, and MissingError if a file is not available.
+        Raise BuildError if the build fails, even for lack of a tool or a file. Raise MissingError
+        if one of the seat's own `files` is not available.
         """
         source, home = self.source, self.machine.home
         try:

@@ -60,10 +60,11 @@ _OPTION = re.compile(
 
 
 def game_of(seat: Seat, poller: ProcessPoller, seconds: float) -> str:
-    """Return the name of the first game that is played in the engine's protocol.
+    """Return the name of the game that the engine plays, judged by its protocol alone.
 
-    If `seat` names no protocol, the engine is started and has `seconds` to answer a handshake.
-    Raise EngineError if it does not answer, or if its protocol does not determine a game.
+    That is the first of `GAMES` that allows the protocol. If `seat` names no protocol, the engine
+    is started and has `seconds` to answer a handshake. Raise EngineError if it does not answer, or
+    if its protocol does not determine a game.
     """
     protocol = seat.protocol or _protocol_of(seat, poller, seconds)
     if protocol == Agent.NAME:
@@ -207,7 +208,8 @@ def node_limit_problem(seat: Seat, job: Job, poller: ProcessPoller) -> str | Non
     """Probe whether the engine obeys a node limit, and return None if it does.
 
     Otherwise return the problem as a phrase that continues "It ...". Raise EngineError if the
-    engine cannot start, or exits when it is asked to search.
+    engine cannot start, or exits when it is asked to search. A Python agent passes without being
+    started, and a protocol that has no node limit always fails.
     """
     if seat.protocol == Agent.NAME:
         return None

@@ -31,7 +31,9 @@ _MATCH = re.compile(r"match-\d+")
 def prune_if_due(home: Path, logs_bytes: int, cache_bytes: int) -> None:
     """Prune the logs and caches in `home` to these sizes, at most once in `EVERY_SECONDS`.
 
-    `pruned.json` remembers the sizes of the runs' folders, so that only changed ones are measured.
+    This deletes the oldest matches' log files and the least recently used cache entries. Entries in
+    recent use are kept even above the limit. `pruned.json` remembers the sizes of the runs'
+    folders, so that only changed ones are measured.
     """
     note, known = home / "pruned.json", {}
     with suppress(OSError, ValueError):

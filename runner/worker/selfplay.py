@@ -117,7 +117,11 @@ class SelfPlayer:
             self.source.report_shard(lease, _Shard().report(), refused)
 
     def _fill(self, shard: _Shard, lease: SelfPlayLease) -> Declined | None:
-        """Play the lease's games into `shard`. Return `Declined` if this worker cannot continue."""
+        """Play the lease's games into `shard`. Return `Declined` if this worker cannot continue.
+
+        None does not mean that all were played. Play also ends when the source asks for the report,
+        the lease's time is up, the shard is full, or an attempt fails or is handed back.
+        """
         jobs = self._jobs(lease)
         for number in range(lease.first, lease.first + lease.games):
             ending = self.attempt(f"Game {number} of run {lease.run}", partial(next, jobs))

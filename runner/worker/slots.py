@@ -67,8 +67,9 @@ class Slots:
     def take(self, need: Need) -> bool:
         """Try to hold exactly the slots for `need`, without waiting. Return whether they are held.
 
-        After False, this process may be first in line and keep the slots that it has collected. So
-        call this again soon, or call `give_back`.
+        A need for more slots than it may use is met by all the usable ones. After False, this
+        process may be first in line and keep the slots that it has collected. So call this again
+        soon, or call `give_back`.
         """
         if need == self._met:
             return True
@@ -158,7 +159,7 @@ class Slots:
     def pin(self) -> bool:
         """Bind this process to the CPUs of its slots if pinning is on.
 
-        Return whether they changed.
+        Return whether those CPUs have changed. Engines that already run stay on the old ones.
         """
         if not self._cpus or sorted(self._held) == self._pinned:
             return False

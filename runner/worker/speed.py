@@ -67,8 +67,8 @@ class Speeds:
 def measure(seat: Seat, copies: int, poller: ProcessPoller) -> float:
     """Run `copies` of the bench `seat` at once, and return their mean nodes per second.
 
-    Raise MissingError if a bench prints no speed or times out, and StoppedError if the worker
-    stops.
+    The copies load the machine as parallel games do. Raise MissingError if a bench prints no speed
+    or times out, and StoppedError if the worker stops.
     """
     until = poller.now() + BENCH_SECONDS
     processes = [poller.spawn([*_WITH_STDERR, *seat.argv], seat.workdir) for _ in range(copies)]

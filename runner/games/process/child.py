@@ -94,7 +94,10 @@ class Process:
         self._errors = b""
 
     def write(self, data: bytes = b"") -> None:
-        """Write as much to stdin as the pipe takes now, and keep the rest in `unsent`."""
+        """Write as much to stdin as the pipe takes now, and keep the rest in `unsent`.
+
+        If the process has closed its stdin or died, the data is dropped without an error.
+        """
         self.unsent += data
         try:
             self.unsent = self.unsent[os.write(self.stdin, self.unsent) :]

@@ -23,7 +23,10 @@ _Times = dict[str, tuple[int, int]]
 
 
 class CpuWait:
-    """Measures one engine's waits for a CPU, over all the games that its process plays."""
+    """Measures one engine's waits for a CPU, over all the games that its process plays.
+
+    The referee uses them to tell an overloaded machine from an engine that oversteps its time.
+    """
 
     def __init__(self, process: Process, threads: int) -> None:
         self._process, self._threads = process, threads

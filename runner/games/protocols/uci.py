@@ -48,7 +48,10 @@ def parse_option(line: str) -> options.DeclaredOption | None:
 
 
 def option_command(option: options.DeclaredOption, checked: str | None) -> str | None:
-    """Return the `setoption` command for a `checked` value, or None if that value is None."""
+    """Return the `setoption` command for a `checked` value, or None if none is needed.
+
+    `checked` comes from `DeclaredOption.checked`, and is None for a button that is not pressed.
+    """
     if checked is None:
         return None
     command = f"setoption name {option.name}"
@@ -189,7 +192,10 @@ class Uci(Protocol):
         return "UCI_Variant", variant.spelling_among(choices) or variant.uci
 
     def _setting(self, name: str, value: str) -> str | None:
-        """Return the command that sets an option. Raise EngineError for a wrong name or value."""
+        """Return the command that sets an option. Raise EngineError for a wrong name or value.
+
+        Return None for a button that is not to be pressed.
+        """
         return option_command(*options.setting(self._offered, name, value))
 
     def _synchronize(self, deadline: float) -> None:

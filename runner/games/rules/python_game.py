@@ -32,6 +32,7 @@ class Step(NamedTuple):
 def load(name: str, poller: ProcessPoller, conditions: Conditions) -> "Game":
     """Return the game `name`, reusing its process if `poller` has one running.
 
+    Beyond `MAX_RESIDENTS` games, the process of the one that was loaded longest ago is killed.
     Raise MissingError if the game's code cannot be fetched or does not load.
     """
     game = poller.residents.pop(name, None)
@@ -65,7 +66,8 @@ class Game(LongLived):
     def ask(self, call: str, /, **arguments: Any) -> dict[str, Any]:
         """Call the method `call` of the host process, and return its answer.
 
-        Any failure kills the process, so that a late answer is not taken for that of the next call.
+        Raise RefereeError if the game's code raises, crashes or hangs. Any failure kills the
+        process, so that a late answer is not taken for that of the next call.
         """
         try:
             return self.rules.call(call, **arguments)

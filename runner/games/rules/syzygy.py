@@ -66,7 +66,8 @@ class TablebaseAdjudicator:
     """Tablebase adjudication, for positions with at most `pieces` pieces.
 
     The tables are probed only right after a capture or a pawn move, because their values assume
-    that the fifty-move counter is zero.
+    that the fifty-move counter is zero. A missing or damaged table raises MissingError, so that the
+    worker declines the game.
     """
 
     def __init__(self, folders: str, pieces: int) -> None:
