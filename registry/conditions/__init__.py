@@ -169,7 +169,8 @@ def search_limit(conditions: Given) -> dict[str, Any]:
 def scaled(limit: Given, factor: float) -> dict[str, Any]:
     """Return the search limit `limit` with its time or its nodes multiplied by `factor`.
 
-    Raise InvalidError for a depth limit, which cannot be scaled.
+    This applies time odds, or a worker's time factor. Raise InvalidError for a depth limit, which
+    cannot be scaled.
     """
     [(name, value)] = limit.items()
     if name == "depth":

@@ -32,7 +32,10 @@ _LOG_GAP = re.compile(r"^\.\.\. \d+ lines left out \.\.\.$", re.MULTILINE)
 
 
 def parse(text: str) -> frozenset[str]:
-    """Parse a choice of comment fields, such as `nodes,pv` or `all`, into a set of `CHOICES`."""
+    """Parse a choice of comment fields, such as `nodes,pv` or `all`, into a set of `CHOICES`.
+
+    An empty `text` gives an empty set. Raise InvalidError for an unknown field.
+    """
     wanted = frozenset(filter(None, map(str.strip, text.split(","))))
     if unknown := wanted - {*CHOICES, ALL}:
         raise InvalidError(

@@ -68,7 +68,9 @@ def read_chess(part: Part, plies: int | None, variant: str) -> Iterator[Opening]
     """Return the openings of a Polyglot, FEN, EPD or PGN book, checked against the rules.
 
     `plies` cuts each line of moves to that length. `variant` is empty for standard chess. An
-    illegal position or move raises LineError.
+    illegal position or move raises LineError, but an opening that is only to be skipped, such as a
+    finished game, is marked `unusable`. Raise InvalidError for `plies` with FEN or EPD, and for a
+    `variant` with Polyglot.
     """
     if polyglot.is_book(part.head):
         if variant:
@@ -156,7 +158,8 @@ def _positions(lines: Iterable[str], variant: str) -> Iterator[Opening]:
 def _set_up(board: chess.Board, text: str, line: int) -> str:
     """Set `board` to the FEN or EPD in `text`, and return the position as a complete FEN.
 
-    Raise LineError for `line` if the position is malformed or illegal.
+    Raise LineError for `line` if the position is malformed or illegal. `board.chess960` is set to
+    whether the position is legal only in Chess960.
     """
     position, semicolon, later = text.partition(";")
     fields = position.split(None, 4)

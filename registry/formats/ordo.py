@@ -28,7 +28,8 @@ def aliases(file: IO[bytes], name: str) -> list[tuple[str, str]]:
 def anchors(file: IO[bytes], name: str) -> list[tuple[str, float]]:
     """Return a `(player, rating)` pair for each line of the file, such as `"name",2800`.
 
-    `name` is the file's name, for error messages.
+    `name` is the file's name, for error messages. Raise InvalidError for a malformed line, or if
+    the file names no anchor.
     """
     found = []
     with source.blamed_on(name):

@@ -38,7 +38,8 @@ def line_ends(content: IO[bytes], plies: int | None) -> Iterator[chess.Board]:
     """Yield the board at the end of each line in the book, or after `plies` moves of the line.
 
     The same board object is yielded each time, so use it before asking for the next. Transpositions
-    are followed only once.
+    are followed only once. Raise InvalidError if the book is damaged, or has no move from the start
+    position.
     """
     with tempfile.NamedTemporaryFile() as copy:
         shutil.copyfileobj(content, copy)

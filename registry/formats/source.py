@@ -95,7 +95,7 @@ class Source:
     broke off."""
 
     def parts(self) -> Iterator["Part"]:
-        """Yield the file itself, or each wanted file in a zip archive."""
+        """Yield the file itself, or each file in a zip archive that `suffixes` selects."""
         self.file.seek(0)
         # `zipfile.is_zipfile` would also take a tar file that ends with a zip archive.
         if self.file.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
@@ -116,7 +116,10 @@ class Source:
         return text
 
     def remarks(self) -> list[str]:
-        """Return the sentences that tell a user what was not read."""
+        """Return the sentences that tell a user what was not read.
+
+        Call this after reading the parts. Until then the list may be incomplete.
+        """
         sentences = []
         if self.passed_over:
             sentences.append(f"Not read from the archive: {some(self.passed_over, 10)}.")

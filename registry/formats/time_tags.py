@@ -25,8 +25,8 @@ Limit = tuple[str, str | int]
 def stated_limit(tags: Mapping[str, str]) -> Limit | None:
     """Return the search limit that a game's `tags` state, or None if they state none.
 
-    A time control that the arena cannot play is returned as a `tc` too. It serves only to name a
-    rating list.
+    A time control that the arena cannot play is returned as a `tc` too, such as `none` for no clock
+    or `10_vs_60` for time odds. It serves only to name a rating list.
     """
     both = tags.get("TimeControl", "")
     return _limit(tags.get("WhiteTimeControl", both), tags.get("BlackTimeControl", both))

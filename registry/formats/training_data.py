@@ -105,7 +105,10 @@ class Folder:
         return Path(self.path, f"run{run}-{number:06d}-{sha256[:8]}.{suffix}")
 
     def content_of(self, shard: bytes) -> bytes:
-        """Return `shard` converted to this folder's format."""
+        """Return `shard` converted to this folder's format.
+
+        Raise NoScoresError if the format is `text` and none of the shard's moves has a score.
+        """
         if self.format == "jsonl":
             return gzip.decompress(shard)
         if self.format == "pgn":
@@ -113,7 +116,10 @@ class Folder:
         return self._positions(shard).encode()
 
     def write(self, file: Path, shard: bytes) -> None:
-        """Write `shard` to `file` in this folder's format. The file appears only when complete."""
+        """Write `shard` to `file` in this folder's format. The file appears only when complete.
+
+        Raise UnavailableError if it cannot be written, and NoScoresError as `content_of` does.
+        """
         content = self.content_of(shard)
         partial = file.with_name(f".{file.name}.{os.getpid()}")
         try:

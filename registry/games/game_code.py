@@ -40,7 +40,10 @@ def answers() -> IO[str]:
 
 
 def run(pyspiel: Any, path: str) -> list[str]:
-    """Execute the Python file at `path`, and return the names of the games that it registers."""
+    """Execute the Python file at `path`, and return the names of the games that it registers.
+
+    This changes the process's working directory to the file's folder, and does not change it back.
+    """
     names, register = [], pyspiel.register_game
 
     def noted(kind: Any, *rest: Any) -> None:

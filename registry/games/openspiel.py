@@ -29,7 +29,7 @@ TRIED_ACTIONS = 300
 
 
 def examine(name: str, code_path: str) -> Examined:
-    """Load and try the game `name` in a child process, and return its canonical name and length.
+    """Try the game `name` in a child process, and return its canonical name and most turns.
 
     `code_path` is the game's own Python file, or empty. Raise InvalidError if the arena cannot play
     the game, and UnavailableError if OpenSpiel is not installed.

@@ -64,7 +64,11 @@ def as_text(value: Any) -> str:
 
 
 def is_same(stored: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
-    """Return whether `given`, the meta of a repeated registration, equals the `stored` meta."""
+    """Return whether `given`, the meta of a repeated registration, matches the `stored` meta.
+
+    The keys must be equal, but the values are compared loosely: numbers may differ by rounding, and
+    a value that an earlier release stored as text may match one of another type.
+    """
     return stored.keys() == given.keys() and all(_agrees(stored[k], given[k]) for k in stored)
 
 

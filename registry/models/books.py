@@ -18,7 +18,11 @@ class BookQuerySet(models.QuerySet["Book"]):
 
 
 class Book(models.Model):
-    """A set of validated openings, identified by its game and the hash of its source file."""
+    """A set of validated openings, identified by its game and the hash of its source file.
+
+    For a book that was cut to some plies or read for a variant, `sha256` covers those settings too,
+    and so is not the file's own hash.
+    """
 
     name = models.TextField()
     game = models.CharField(max_length=games.MAX_NAME)

@@ -89,7 +89,8 @@ class Pool(models.Model):
     def merged_players(self) -> dict[str, str]:
         """Map the ID of each merged engine in this pool to the ID of the engine that it counts as.
 
-        A chain of merges is followed to its end.
+        Merging makes one engine's games count for another, as for two names of one player. A chain
+        of merges is followed to its end.
         """
         # The pool is filtered in Python so that the query uses the index on `merged_into`, which
         # leads straight to the few merged engines.
@@ -115,7 +116,9 @@ class EngineQuerySet(models.QuerySet["Engine"]):
     def id_for(self, typed: str) -> str:
         """Return the ID of the engine whose name is `typed`, or else `typed` itself.
 
-        An ID is one word, so only text with a space in it is looked up as a name.
+        An ID is one word, so only text with a space in it is looked up as a name. Raise
+        InvalidError if several engines have that name. A result that is `typed` itself may be no
+        engine's ID.
         """
         if len(words := typed.split()) < 2:
             return typed
@@ -235,7 +238,11 @@ class Engine(models.Model):
 
     @property
     def learns(self) -> bool:
-        """Whether the engine is training or stateful, so that its files may change as it plays."""
+        """Whether the engine is training or stateful, so that its files may change as it plays.
+
+        A training engine plays only unrated games. A stateful one writes to its files, and so plays
+        one game at a time. Neither has its files pinned.
+        """
         return self.training or self.stateful
 
     @property

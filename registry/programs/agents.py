@@ -76,7 +76,8 @@ class Agent:
     def module_file(self, workdir: str) -> str:
         """Return the file in which the agent's interpreter finds `module` on this host, or "".
 
-        This starts the interpreter in `workdir`.
+        This starts the interpreter in `workdir`. The result is also "" if the interpreter fails or
+        times out.
         """
         python = sys.executable if self.python == OWN_PYTHON else self.python
         try:

@@ -90,7 +90,10 @@ def printed(lines: Sequence[str]) -> int | None:
 
 
 def was_misread(lines: Sequence[str]) -> bool:
-    """Return whether release 0.2 would read another node count in this output than `printed`."""
+    """Return whether release 0.2 would read another node count in this output than `printed`.
+
+    If so, an expected count whose origin ends with `OLD_READING` cannot be trusted.
+    """
     for line in filter(_is_not_uci_info, reversed(lines)):
         if found := _OLD_NODES.search(line):
             return _as_int(found[1] or found[2]) != printed(lines)

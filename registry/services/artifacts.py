@@ -14,9 +14,10 @@ __all__ = ["State", "require_unchanged", "state"]
 def require_unchanged(engines: Collection[Engine], *, missing_ok: bool = False) -> None:
     """Raise ConflictError if an engine's artifacts or pinned files have changed on this host.
 
-    An engine that is used here for the first time has its files pinned. Pass `missing_ok` on a host
-    that need not have the artifacts, because the host that plays checks them. An artifact may then
-    be missing, and is not checked at all unless this is the engine's first host.
+    An engine that is used here for the first time has its files pinned. Pinned files are checked
+    only if this is the engine's first host. Pass `missing_ok` on a host that need not have the
+    artifacts, because the host that plays checks them. An artifact may then be missing, and is not
+    checked at all unless this is the engine's first host.
     """
     by_id, here = {engine.pk: engine for engine in engines}, socket.gethostname()
     ids = frozenset(by_id)

@@ -26,7 +26,7 @@ class Actor:
             self.on_action(subject)
 
     def event(self, action: str, subject: str, detail: str = "", reason: str = "") -> Event:
-        """Return an unsaved entry for the log."""
+        """Return an unsaved entry for the log, to save in bulk. `on_action` is not called."""
         return Event(
             actor=self.name,
             interface=self.interface,

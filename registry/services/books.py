@@ -101,9 +101,9 @@ def load(
 ) -> Book:
     """Check and store the book in `file`, or return the stored book if it was loaded before.
 
-    Nothing is written until the whole file has passed. The same file cut at `plies`, or read for a
-    `variant`, is a separate book. `skipped` collects what is left out, and stays empty if the book
-    was already stored.
+    One illegal opening raises InvalidError, and nothing is written until the whole file has passed.
+    The same file cut at `plies`, or read for a `variant`, is a separate book. `skipped` collects
+    what is left out, and stays empty if the book was already stored.
     """
     require_line(name, "A book's name", 255)
     size = file.seek(0, io.SEEK_END)
@@ -176,7 +176,8 @@ def for_conditions(conditions: Conditions, game: str) -> Book | None:
 def for_tests(conditions: Conditions, game: str) -> Book | None:
     """Return the unbalanced built-in book, which is the default for tests of standard chess.
 
-    Return None for another game or variant, or if `conditions` name a book or turn books off.
+    The book is stored at its first use. Return None for another game or variant, or if `conditions`
+    name a book or turn books off.
     """
     return (
         built_in_named(built_in_books.UNBALANCED) if _leaves_book_open(conditions, game) else None
@@ -248,7 +249,8 @@ def is_default_for_tests(book: Book, pool: Pool) -> bool:
 def require_playable(conditions: Conditions, game: str) -> None:
     """Raise InvalidError if `conditions`, or the book that they name, do not suit `game`.
 
-    An empty `game`, which is one that is not detected yet, supports every condition.
+    An empty `game`, which is one that is not detected yet, supports every condition. Raise
+    NotFoundError if the named book does not exist.
     """
     conditions.require_playable(game)
     if conditions.book and (book := for_conditions(conditions, game)):

@@ -22,7 +22,8 @@ def adopt_artifacts(engine: Engine, artifacts: list[Artifact]) -> list[Artifact]
 
     An artifact that the build reads is copied into the store, so that every host builds with the
     same file. If `engine.build` becomes a new build, it is not saved here. An engine without a
-    build is left unchanged.
+    build is left unchanged. Otherwise raise InvalidError for a new artifact that neither the build
+    nor the engine would read.
     """
     if not (build := engine.build):
         return artifacts
@@ -156,7 +157,10 @@ def notes(engines: Iterable[Engine]) -> list[str]:
 
 
 def uncommitted(engine: Engine) -> str:
-    """Return a note if the engine's commit is checked out with uncommitted changes, or else ""."""
+    """Return a note if the engine's commit is checked out with uncommitted changes, or else "".
+
+    This runs git, so call it outside transactions.
+    """
     build, source = engine.build, Source.objects.of(engine)
     if not (build and source and (changed := git.uncommitted(source.repo, build.commit))):
         return ""

@@ -43,7 +43,8 @@ def differences(
 ) -> list[str]:
     """Return how `pin` differs from the closest copy that may play, as in `/opt/engine differs`.
 
-    An empty list means that this copy may play. `pins` are all of the engine's, oldest first.
+    An empty list means that this copy may play, as the first host's and any copy of a training or
+    stateful engine always may. `pins` are all of the engine's, oldest first.
     """
     if pin == pins[0] or engine.learns:
         return []
@@ -58,7 +59,9 @@ def differences(
 def incomplete_first(pin: Pin) -> Pin | None:
     """Return the first host's pin if `pin` is the second, and differs only by having more files.
 
-    Return None otherwise, or if a maintainer has accepted changes on the first host.
+    The first host may then have registered the engine without files that only the workers have,
+    which makes its pin a poor reference. Return None otherwise, or if a maintainer has accepted
+    changes on the first host.
     """
     first, *others = pin.engine.pins.all()
     if others[:1] != [pin] or first.accepted:
@@ -98,7 +101,8 @@ def differing(engine: Engine, alike: AlikeFiles | None = None) -> dict[str, list
 def problem(engine: Engine, host: str, alike: AlikeFiles | None = None) -> Notice | None:
     """Return why the engine's copy on `host` may not play, or None if it may.
 
-    The notice's text is a clause for a longer sentence, and comes with remedies.
+    The notice's text is a clause for a longer sentence, and comes with remedies. A host that has no
+    pin of the engine yet also gives None.
     """
     if not (found := differing(engine, alike).get(host)):
         return None

@@ -54,7 +54,8 @@ def register(spec: EngineSpec, *, actor: Actor) -> Engine:
     """Register the engine that `spec` describes, and return it.
 
     Registering the very same setup again returns the existing engine, so a script can be retried.
-    Raise ConflictError if the ID is taken by a different setup.
+    Raise ConflictError if the ID is taken by a different setup. With `spec.play_on`, the imported
+    player with that ID gets the command, and keeps its games.
     """
     return _require_series(save(build(spec), action="register", actor=actor), spec)
 
@@ -65,7 +66,8 @@ def clone(
     """Register a new version of the engine `source_id`, with the changes in `spec`.
 
     The clone has that engine as its parent, and no games. With `inherit_rating`, it starts at the
-    parent's current rating.
+    parent's current rating. As with `register`, a repeated request returns the existing clone, and
+    an ID with a different setup raises ConflictError.
     """
     draft = build_clone(source_id, spec, inherit_rating=inherit_rating)
     return _require_series(save(draft, action="clone", actor=actor), spec)
@@ -86,7 +88,10 @@ def _require_series(engine: Engine, spec: EngineSpec) -> Engine:
 
 
 def build_clone(source_id: str, spec: EngineSpec, *, inherit_rating: bool) -> Draft:
-    """Return the unsaved draft of a clone of the engine `source_id`, with the changes in `spec`."""
+    """Return the unsaved draft of a clone of the engine `source_id`, with the changes in `spec`.
+
+    This hashes or stores files as `build` does, so call it outside transactions.
+    """
     source = Engine.objects.named(source_id)
     if inherit_rating:
         if spec.rating is not None:
@@ -185,7 +190,8 @@ def save(draft: Draft, *, action: str, actor: Actor) -> Engine:
     """Save `draft`, log it as `action`, and return the engine.
 
     If its ID exists with the very same setup, return the existing engine. If the setup differs,
-    raise ConflictError.
+    raise ConflictError. A draft that gives an imported player a command overwrites that player's
+    row.
     """
     engine = draft.engine
     try:
@@ -227,7 +233,11 @@ def program_warnings(engine: Engine) -> list[Notice]:
 
 
 def _difference(existing: Engine, draft: Draft) -> str:
-    """Return how `draft` differs from the `existing` engine, or "" if it is the very same setup."""
+    """Return how `draft` differs from the `existing` engine, or "" if it is the very same setup.
+
+    The series and the fields in `_CHANGING` are ignored. A pinned file that has changed on this
+    host counts as a difference.
+    """
     for field in Engine._meta.fields:
         differs = field.value_from_object(existing) != field.value_from_object(draft.engine)
         if differs and field.name not in (*_CHANGING, *_COMPARED_APART):
@@ -346,7 +356,10 @@ def _checked_series(series: str) -> str:
 
 
 def _checked_cap(cap: int | None, *, stateful: bool) -> int:
-    """Validate `cap`, and return the value for `max_parallel`, in which 0 means no cap."""
+    """Validate `cap`, and return the value for `max_parallel`, in which 0 means no cap.
+
+    The cap is the most games that the engine plays at once. A stateful engine always gets 1.
+    """
     if stateful and cap not in (None, 1):
         raise InvalidError("A stateful engine plays one game at a time: its cap must be 1.")
     if not 0 <= (cap or 0) <= MAX_PARALLEL:

@@ -13,7 +13,11 @@ from registry.services.audit import Actor
 
 
 def accept(engine_id: str, host: str = "", *, reason: str, actor: Actor) -> Engine:
-    """Let the engine play with its files as `host` has them. Earlier copies stay allowed.
+    """Let the engine play with its files as `host` has them. Earlier pins stay allowed.
+
+    If `host` is this one, the artifacts that are not in the store get new hashes, so their old
+    content is refused. If `host` is not the engine's first, its differing files count as equivalent
+    for every engine that uses them. In any case, `Engine.honours_nodes` is cleared.
 
     By default `host` is this host if its files have changed, and otherwise the engine's first host.
     If only other hosts' copies differ, `host` must be given, or ConflictError is raised. `reason`

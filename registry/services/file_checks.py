@@ -39,6 +39,7 @@ def state(artifact: Hashed) -> State:
     """Return whether the artifact's file on this host matches its hash, has changed or is missing.
 
     An artifact in the store gives STORED without a check, since it is verified when it is fetched.
+    A file that cannot be read counts as missing.
     """
     if not artifact.path:
         return State.STORED
@@ -98,6 +99,7 @@ def changes(engine: Launch, pinned: Pinned) -> list[str]:
     """Return how this host's files differ from `pinned`, as in `/opt/engine has changed`.
 
     The list is empty if nothing differs, or if this host lacks the engine's program altogether.
+    Files that are not in `pinned`, or are in `engine.untracked`, are not checked.
     """
     # A name that is a full path always means the same file, so it need not be looked up again.
     is_fixed = all(name == file["path"] for name, file in pinned.items())

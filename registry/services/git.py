@@ -67,7 +67,7 @@ class Repository:
         return run(f"--git-dir={self.git_dir}", *arguments, **{**self.login, **details})
 
     def find(self, ref: str) -> str | None:
-        """Return the full ID of the commit that `ref` names, or None if it names none."""
+        """Return the full ID of the commit `ref`, or None if there is none or git fails."""
         with suppress(GitError):
             found = self.git("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").strip()
             # git also verifies `^main`, an exclusion, and prints it with the `^`.
@@ -127,7 +127,11 @@ def commit(url: str, ref: str, source_name: str) -> tuple[Repository, Commit]:
 
 
 def main_branch(url: str) -> str:
-    """Return the name of the repository's default branch, or "" if none can be found."""
+    """Return the name of the repository's default branch, or "" if none can be found.
+
+    For a local clone, that is its origin's default and not the branch that is checked out. The
+    fallbacks are `main`, `master` and `trunk`. Raise UnreadableError if git cannot read `url`.
+    """
     bare_url, login = git_credentials.for_git(url)
     with reaching(url):
         listed = run("ls-remote", "--symref", "--", bare_url, seconds=LOOK_SECONDS, **login)
@@ -149,7 +153,8 @@ def describe(repository: Repository, commit_id: str) -> Commit:
 def uncommitted(url: str, commit_id: str) -> list[str]:
     """Return the tracked files with uncommitted changes in the local repository `url`.
 
-    The list is empty unless that repository has `commit_id` checked out.
+    The list is empty unless that repository has `commit_id` checked out. It is also empty for a
+    remote repository, or if git fails.
     """
     # A bare repository has no changes, and a repository on another host cannot be asked.
     with suppress(GitError):

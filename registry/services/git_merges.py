@@ -93,8 +93,8 @@ def changed_files(own: Repository, base_id: str, commit_id: str) -> set[str]:
 def merge(own: Repository, base_id: str, commit_ids: Sequence[str]) -> Commit:
     """Merge `commit_ids` onto `base_id` in turn, as `git merge` would, and return the result.
 
-    The same commits give the same merge every time. Raise MergeError at a conflict, or if git
-    cannot merge them.
+    `copy_commit` must have copied them all into `own`. The same commits give the same merge every
+    time. Raise MergeError at a conflict, or if git cannot merge them.
     """
     head = git.describe(own, base_id)
     for commit_id in commit_ids:

@@ -22,7 +22,9 @@ def take(path: str, source_name: str) -> tuple[Repository, Commit]:
     """Snapshot the working tree at `path`, and return the commit with the repository that has it.
 
     The commit has the tracked files, and the untracked ones that are neither ignored nor compiled.
-    The same files give the same commit. If nothing differs from HEAD, return HEAD itself.
+    The same files give the same commit. If nothing differs from HEAD, return HEAD itself. Raise
+    InvalidError if `path` is a URL, or a submodule has uncommitted changes, and TooLargeError if
+    the untracked files are over the limit.
     """
     if not git.is_local(path):
         raise InvalidError(f"{source_name}@. means the files on disk, but the source is a URL.")

@@ -35,7 +35,10 @@ class Launch(Protocol):
 
 
 def program(engine: Launch) -> Path | None:
-    """Return the path of the engine's program, or None if it is missing or is an artifact."""
+    """Return the path of the engine's program, or None if it is not on this host.
+
+    A program that is a placeholder, such as `{out}` or `{artifact:NAME}`, also gives None.
+    """
     word = commandline.split(engine.command)[0]
     if "/" in word:
         return _existing(engine, word)

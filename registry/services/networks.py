@@ -58,7 +58,8 @@ def on_disk(text: str) -> Named | None:
 def keep(source: Source, files: Iterable[StoredFile], *, actor: Actor) -> list[Network]:
     """Add stored `files` to the source's networks, and return their rows.
 
-    A file that is already listed keeps its first name.
+    A file that is already listed keeps its first name. Raise InvalidError for a Git LFS pointer.
+    Unlike `add`, this writes nothing to the audit log.
     """
     kept = []
     for file in files:
@@ -82,7 +83,8 @@ def with_files(engine: Engine, texts: Sequence[str], *, actor: Actor) -> Engine:
     """Return the version of `engine` that plays with other files, and register it if it is new.
 
     Each text is `[NAME=]FILE`, where FILE is a stored file's hash or one of the source's networks.
-    NAME is the artifact to replace. If no file differs, return `engine` itself.
+    NAME is the artifact to replace. If no file differs, return `engine` itself. Files that differ
+    are also added to the source's networks.
     """
     source, own = Source.objects.of(engine), files_of(engine)
     named = [

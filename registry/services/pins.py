@@ -33,8 +33,8 @@ def here(engines: Iterable[Engine]) -> dict[str, Pin]:
 def use(engines: Iterable[Engine]) -> dict[str, Pin]:
     """Return this host's pins by engine ID, first pinning the engines that are new to this host.
 
-    Call this before starting an engine, since it may write files that its command names. Engines
-    that learn, or whose program this host lacks, get no new pin.
+    Call this before starting an engine, since it may write files that its command names. Training
+    and stateful engines are left out. An engine whose program this host lacks gets no new pin.
     """
     fixed = {engine for engine in engines if not engine.learns}
     pins = here(fixed)

@@ -54,8 +54,9 @@ def resolve(name: str | None = None, engine_id: str | None = None) -> Pool:
     """Return the pool that a request means.
 
     That is the pool of the engine `engine_id`, or else the pool called `name`, or else the only
-    pool that has engines, or else the default pool. Raise InvalidError if the engine is not in the
-    named pool.
+    pool that has engines, or else the default pool, which is created if need be. Raise
+    NotFoundError for an unknown engine or pool, and InvalidError if the engine is not in the named
+    pool.
     """
     if engine_id is not None:
         pool = Engine.objects.named(engine_id).pool
@@ -77,7 +78,11 @@ def others_with_engines(pool: Pool) -> str:
 
 
 def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
-    """Create a pool with `settings`, and return it. Raise ConflictError if the name is taken."""
+    """Create a pool with `settings`, and return it. Raise ConflictError if the name is taken.
+
+    The default pool's name counts as taken only once it has engines. This may run git or start a
+    process to check the game, so call it outside transactions.
+    """
     if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
         raise InvalidError("A pool's name is up to 100 letters, digits and the signs . _ + -")
     settings, usual = _examined(_with_bench_engine(settings, actor), "")
@@ -93,7 +98,11 @@ def create(name: str, settings: Settings, *, actor: Actor) -> Pool:
 
 
 def update(name: str, settings: Settings, *, actor: Actor) -> Pool:
-    """Apply `settings` to the pool called `name`, log what changed, and return the pool."""
+    """Apply `settings` to the pool called `name`, log what changed, and return the pool.
+
+    Raise ConflictError for a change of the game once the pool has games. This may run git or start
+    a process to check the game, so call it outside transactions.
+    """
     pool = resolve(name)
     settings, usual = _examined(_with_bench_engine(settings, actor), pool.game)
     if pool.game and settings.game not in (None, pool.game):
@@ -127,7 +136,11 @@ def with_bench_engine(given: rules.Given, actor: Actor) -> dict[str, Any]:
 
 
 def require_fitting(pool: Pool, engines: Iterable[Engine]) -> None:
-    """Raise InvalidError if an engine's protocol cannot play the pool's game."""
+    """Raise InvalidError if an engine's protocol cannot play the pool's game.
+
+    Every engine passes while the pool's game is not detected. A command whose protocol is not
+    detected passes too, unless only agents play the game.
+    """
     spoken = pool.spec.protocols
     for engine in engines:
         if not pool.game or engine.protocol in spoken:
@@ -143,12 +156,11 @@ def require_fitting(pool: Pool, engines: Iterable[Engine]) -> None:
 
 
 def _examined(settings: Settings, game: str) -> tuple[Settings, rules.Given]:
-    """Check the requested game.
+    """Check the requested game, and return `settings` with its canonical name, and its defaults.
 
-    Return `settings` with its canonical name, and its default conditions.
-
-    `game` is the pool's current game. The defaults raise `max_actions` for a game that is long by
-    nature, so that the usual limit does not make it a draw.
+    `game` is the pool's current game. The defaults are conditions, and are empty unless `settings`
+    name a game or reset `max_actions`. They raise `max_actions` for a game that is long by nature,
+    so that the usual limit does not make it a draw.
     """
     asked = game_code.named(settings.game, settings.game_code, game)
     settings = replace(settings, game=asked, game_code=None)
@@ -198,7 +210,8 @@ def crown(pool: Pool, engine: Engine, cause: str) -> None:
 def _apply(pool: Pool, settings: Settings, usual: rules.Given, actor: Actor) -> str:
     """Validate and save `settings`, and return a description of the changes for the audit log.
 
-    `usual` has the game's own default conditions, which apply unless others are set.
+    `usual` has the game's own default conditions, which apply unless others are set. Call this in a
+    transaction, since a refused champion raises after the other settings are saved.
     """
     before = _current_settings(pool)
     if settings.controller is not None:

@@ -58,7 +58,10 @@ def is_clock(preset: Preset) -> bool:
 def save(
     name: str, flags: str, request: Mapping[str, Any], conditions: Given, *, actor: Actor
 ) -> Preset:
-    """Store a preset, or replace the one of that name. Tests that have started are not changed."""
+    """Store a preset, or replace the one of that name. Tests that have started are not changed.
+
+    Raise InvalidError for a condition that only a pool may set, such as `bench`.
+    """
     require_name(name)
     if trusted := [flag(key) for key in conditions if CONDITIONS[key].trusted]:
         raise InvalidError(f"{trusted[0]} is set on a pool, and not in a preset.")

@@ -67,7 +67,10 @@ def call(url: str, route: str, body: object) -> Any:
 
 @contextmanager
 def download(url: str, sha256: str) -> Iterator[Download]:
-    """Yield a stream of the stored file `sha256` from the site at `url`."""
+    """Yield a stream of the stored file `sha256` from the site at `url`.
+
+    The content is not verified, so the caller must check its hash.
+    """
     with _sent(url, "download", "GET", f"artifacts/{sha256}/") as response:
         yield Download(response)
 

@@ -110,7 +110,8 @@ def update(
     """Apply `changes` to fields of the source's `SourceSpec`, and add or replace its `files`.
 
     Existing engines stay as they are. A commit that the change builds differently becomes a new
-    engine at its next use.
+    engine at its next use. A file that no command or option names any more is dropped from the
+    source's `files`.
     """
     earlier = Source.objects.named(name)
     spec = replace(spec_of(earlier), **changes)
@@ -148,7 +149,11 @@ def _settings(source: Source) -> dict[str, Any]:
 
 
 def usual_base(engine_id: str) -> str:
-    """Return NAME@REF for the main branch of the source that an engine is built from."""
+    """Return NAME@REF for the main branch of the source that an engine is built from.
+
+    That is a test's base if the user names none. Raise InvalidError if the engine has no source, or
+    no main branch can be found.
+    """
     if not (source := Source.objects.of(Engine.objects.named(engine_id))):
         raise InvalidError(
             f"Name the base too. {engine_id} comes from no source, whose main branch would be it.",
@@ -165,7 +170,10 @@ def usual_base(engine_id: str) -> str:
 
 @transaction.atomic
 def remove(name: str, *, actor: Actor) -> None:
-    """Delete the source and its credentials. Its engines stay, and can still be built."""
+    """Delete the source, its credentials and its list of networks.
+
+    Its engines stay, and can still be built.
+    """
     source = Source.objects.named(name)
     actor.log("remove source", f"source {source}", source.shown_repo)
     source.delete()
@@ -177,7 +185,8 @@ def resolve(names: Iterable[str], *, may_register: bool = True, actor: Actor) ->
 
     A commit is registered as an engine at its first use, or raises ForbiddenError if `may_register`
     is False. All refs are read from git before any is registered. Other names are not checked to
-    exist.
+    exist. Each ref's engine is remembered for `recall`. This may fetch from a remote repository, so
+    call it outside transactions.
     """
     ids = {name: Engine.objects.id_for(name) for name in names}
     refs = {name: found for name in ids if (found := _split(name))}
@@ -224,11 +233,11 @@ def recall(name: str) -> str:
 
 
 def agree_on_bench(engine_id: str, nodes: int, host: str, tree: str = "") -> tuple[int, str]:
-    """Record that `host` counted `nodes` in a bench, and return the expected count and its origin.
+    """Return the node count that the engine's bench must have, and that count's origin.
 
-    The host's count becomes the expected one if the build has none yet, or has one that release 0.2
-    may have misread. A `tree` other than the engine's own selects the build of patches that are
-    merged onto the engine.
+    The caller compares it with `nodes`, which `host` has counted. That count is stored as the
+    expected one if the build has none yet, or has one that release 0.2 may have misread. A `tree`
+    other than the engine's own selects the build of patches that are merged onto the engine.
     """
     build = Build.objects.filter(engines=engine_id)
     if tree and (own := build.exclude(tree=tree).first()):
@@ -276,7 +285,8 @@ def _update_stated_bench(engine: Engine, commit: git.Commit) -> None:
     """Make a commit's build expect the count that its message states.
 
     This is done at each use, because an earlier release may have missed or misread the count. A
-    count that a user has stated stays.
+    count that a user has stated stays. A count from the message is cleared if the message is now
+    read as stating none.
     """
     build = Build.objects.filter(engines=engine).exclude(bench_command="")
     build = build.exclude(bench_origin=USER)
@@ -363,7 +373,11 @@ def _engine_spec(source: Source, engine_id: str, build: Build) -> EngineSpec:
 
 @transaction.atomic
 def _remember(source: Source, ref: str, engine_id: str) -> None:
-    """Store that `ref` last meant `engine_id`, for `recall`. The oldest refs are dropped."""
+    """Store that `ref` last meant `engine_id`, for `recall`.
+
+    Beyond `REFS_KEPT`, the first refs in the JSON are dropped. In SQLite those are the oldest, but
+    PostgreSQL sorts the keys, shortest first.
+    """
     for locked in Source.objects.select_for_update().filter(pk=source.pk):
         kept = list(locked.refs.items())[-REFS_KEPT:]
         locked.refs = dict(kept) | {ref: engine_id}

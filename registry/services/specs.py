@@ -23,7 +23,10 @@ def _advanced(*described: Any, **details: Any) -> Any:
 
 @dataclass(frozen=True)
 class EngineSpec:
-    """A request for a new engine. None means the default, or for a clone the parent's value."""
+    """A request for a new engine. None means the default, or for a clone the parent's value.
+
+    A clone does not inherit `name`, `rating`, `step` or `meta`.
+    """
 
     id: str
     command: str | None = declare(
@@ -87,7 +90,11 @@ ENGINE_FIELDS = declared(EngineSpec)
 
 
 def inherit(source: Engine, spec: EngineSpec) -> EngineSpec:
-    """Return a clone's `spec`, with whatever it leaves unset taken from its parent `source`."""
+    """Return a clone's `spec`, with whatever it leaves unset taken from its parent `source`.
+
+    The name, the rating, the step and the meta are not inherited. Options and files are merged with
+    the parent's, unless `spec.complete` is set.
+    """
     stateful = source.stateful if spec.stateful is None else spec.stateful
     cap = source.max_parallel if stateful == source.stateful else None
     spec = replace(

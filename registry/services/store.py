@@ -66,7 +66,9 @@ def received(
 ) -> Iterator[Received]:
     """Copy `source` to a temporary file, and yield that file with its hash.
 
-    Raise InvalidError if `size` or `sha256` is given and the content does not match it.
+    Raise InvalidError if `size` or `sha256` is given and the content does not match it. The file is
+    deleted after the block, unless the caller has moved it. Any OSError, even one from the block,
+    becomes an UnavailableError.
     """
     digests.require_size(size or 0, "The file")
     digest = hashlib.sha256()
@@ -158,7 +160,7 @@ def local_copy(stored: StoredFile, url: str = "") -> Path:
     """Return the path of a verified copy of `stored` in this host's cache.
 
     A missing or damaged copy is fetched from this host's store, or else from the site at `url` or
-    ARENA_URL. A directory is unpacked.
+    ARENA_URL. A directory is unpacked. Raise UnavailableError if no intact copy can be fetched.
     """
     if stored.directory:
         return _local_directory(stored, url)
