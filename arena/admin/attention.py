@@ -164,7 +164,7 @@ def _changed_files(request: HttpRequest) -> Iterator[Line]:
 
 
 def _unserved_pools() -> Iterator[Line]:
-    """Yield an alert for each pool whose detached runs wait because no worker serves it."""
+    """Yield an alert for each pool whose runs wait for a standing worker, and that none serves."""
     standing = list(Worker.objects.standing())
     detached = Q(runs__status=Run.Status.ACTIVE, runs__owner="", runs__manual=False)
     for pool in Pool.objects.filter(detached).annotate(waiting=Count("runs")):

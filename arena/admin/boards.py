@@ -110,6 +110,7 @@ def text_steps(game: str, record: str) -> list[Step]:
     """Return each position of an OpenSpiel game's `record`, in OpenSpiel's text rendering.
 
     The list is empty if the record cannot be replayed on this host, or if the text is too large.
+    For a game with custom code this runs that code, for one request at a time.
     """
     try:
         with _REPLAYING if games.code_of(game) else nullcontext():

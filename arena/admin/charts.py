@@ -52,8 +52,9 @@ def rating(history: Sequence[tuple[datetime, float]]) -> Figure | None:
 def curve(standings: Sequence[Standing]) -> Figure | None:
     """Return the learning curve: fitted ratings with 95% bands, one line for each series.
 
-    The x axis is the engines' training step. If no rated engine has one, it is the order of
-    registration within a series. Return None if fewer than two ratings are comparable.
+    The x axis is the training step, and engines without one are left out. If no rated engine has
+    one, it is the order of registration within a series. Only the largest group of engines that
+    games connect is drawn. Return None if that leaves fewer than two.
     """
     rated = [(row, row.fitted) for row in standings if row.fitted]
     stepped = [(row, fit) for row, fit in rated if row.engine.step is not None]

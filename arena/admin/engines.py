@@ -50,7 +50,8 @@ def traits(engine: Engine) -> list[str]:
 def _in_leaderboard_order(page: Any) -> list[Engine]:
     """Return the engines for the ChangeList `page`, sorted by pool and then by leaderboard rank.
 
-    The database cannot sort them, because it does not hold the fitted ratings.
+    The database cannot sort them, because it does not hold the fitted ratings. So this picks the
+    page's rows again from all that pass the filters, and they may differ from `page.result_list`.
     """
     rows = Engine.objects.filter(pk__in=page.queryset.values("pk")).order_by("pool__name")
     shown_pools = {engine.pool_id: engine.pool for engine in page.result_list}

@@ -95,8 +95,9 @@ def lines(text: str) -> list[str]:
 def form_field(name: str, about: Field, default: object, blank: str) -> forms.Field:
     """Return the form field for the dataclass field `name`, whose declaration is `about`.
 
-    `default` is a text input's placeholder or a checkbox's initial state. `blank` is the label of
-    the empty choice in a menu.
+    `default` is a text input's placeholder or a checkbox's initial state. A boolean whose `default`
+    is None becomes a menu of yes, no and neither. `blank` is the label of the empty choice in a
+    menu.
     """
     label = condition_words.label(name)
     unit = "seconds" if name == "tc" else _UNITS.get(about.metavar)
@@ -189,7 +190,8 @@ class ConditionsForm(SectionedForm):
 class DeclaredForm(SectionedForm):
     """A form that begins with a field for each field that `request_class` declares.
 
-    `clean` collects the filled ones in a dict under "request".
+    `clean` collects the filled ones in a dict under "request". Fields that are declared as
+    `trusted` are always left out.
     """
 
     request_class: ClassVar[type]

@@ -185,7 +185,10 @@ class TerminationFilter(Filter):
 
 
 class MarkFilter(Filter):
-    """Selects forfeits, void games, repeats or excluded games."""
+    """Selects forfeits, void games, repeats or excluded games.
+
+    If the engine filter is set, it selects only the forfeits and void games by those engines.
+    """
 
     title = parameter_name = "mark"
 

@@ -100,7 +100,10 @@ class Moves:
 
     @cached_property
     def swing(self) -> Swing | None:
-        """The turning point of a won game, or the largest swing of any other. None if neither."""
+        """The move to mark: the turning point of a won game, or the largest swing of any other.
+
+        It is None if the scores show no such move, or if the game's positions are unknown.
+        """
         return self._turning_point() if self.result in SIDES else self._largest_swing()
 
     def _turning_point(self) -> Swing | None:

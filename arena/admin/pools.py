@@ -53,7 +53,7 @@ class ViewForm(forms.Form):
         offer(self, "family", [names[key] for key in sorted(names)], "all")
 
     def view(self) -> View:
-        """Return the `View` that the filters describe. Invalid fields are ignored."""
+        """Return the filters as a `View` for `standings.leaderboard`, ignoring invalid fields."""
         self.is_valid()
         given = {name: value for name, value in self.cleaned_data.items() if value}
         given["since"] = str(given.get("since", ""))

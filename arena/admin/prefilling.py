@@ -38,7 +38,11 @@ def _sprt(stage: Stage) -> Sprt | None:
 
 
 def of_test(run: Run) -> Data:
-    """Return the values of the “New test” form that repeat the gate or comparison `run`."""
+    """Return the values of the “New test” form that repeat the gate or comparison `run`.
+
+    The form cannot always repeat it exactly: it holds two stages at most, and a gate that was
+    overtaken gets the new champion as its base. `differences` describes such changes.
+    """
     gate, (first, *later) = run.gate, run.stages
     data = _of_stage(run.pool, first) | _of_run(run)
     data |= {"new": gate.new_id, "base": gate.base_id, "manual": run.manual}
@@ -95,9 +99,10 @@ def differences(run: Run) -> list[str]:
 
 
 def _new_champion(run: Run) -> str | None:
-    """Return the current champion if `run` is an overtaken gate, and None otherwise.
+    """Return the current champion's ID if `run` is an overtaken gate, and None otherwise.
 
-    Also return None if the champion is one of the gate's own two engines.
+    A gate is overtaken if it passed after another engine had taken the title. Also return None if
+    the champion is one of the gate's own two engines.
     """
     gate, champion = run.gate, run.pool.champion_id
     is_new = gate.overtaken and champion not in (gate.new_id, gate.base_id)
@@ -134,7 +139,10 @@ def _given(pool: Pool, stored: Given) -> Data:
 
 
 def _of_stage(pool: Pool, stage: Stage) -> Data:
-    """Return the form values for one stage's conditions, stopping rule and engine options."""
+    """Return the form values for one stage's conditions, stopping rule and engine options.
+
+    Most values that equal the pool's or the form's default are left out.
+    """
     data, rule = _given(pool, stage.conditions), _test(stage)
     if test := _sprt(stage):
         data |= {"elo0": test.elo0, "elo1": test.elo1}

@@ -68,8 +68,8 @@ def address(pool: Pool, rating_list: RatingList) -> str:
 def of(pool: Pool, most: int, key: str | None = None, view: View | None = None) -> Ranking:
     """Return the leaderboard of `pool`, with at most `most` rows shown.
 
-    `key` chooses a rating list. If it is None or unknown, the usual list is shown. `view` filters
-    the rows.
+    `key` chooses a rating list. If it is None or unknown, the pool's own list is shown, or its
+    largest if its own has no games. `view` filters the rows.
     """
     board = standings.leaderboard(pool, standings.conditions_of(pool, key), view=view)
     everyone = board.rows
@@ -97,9 +97,10 @@ def of(pool: Pool, most: int, key: str | None = None, view: View | None = None) 
 
 
 def usual_fit(pool: Pool) -> "Fit":
-    """Return the fit of the pool's first rating list that has games, or else of its own list.
+    """Return the fit of the pool's own rating list, or of its largest if its own has no games.
 
-    The fit is cached, so this makes no query while the pool is unchanged.
+    The fit is cached, so this makes no query while the pool is unchanged. A fit that is `updating`
+    lacks the latest games, and is fetched again on each call.
     """
     state = (pool.evidence_stamp, pool.anchors, pool.conditions)
     known_state, fit = _usual_fits.get(pool.pk, (None, None))

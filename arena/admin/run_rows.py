@@ -174,7 +174,8 @@ class Row:
     def leaders(self) -> list[games.Record]:
         """The records of the engines that share the best score in a finished run.
 
-        The list is empty for an experiment, an import, a rating run or a very long run.
+        The list is empty for an experiment, an import, a rating run, a run without matches, or a
+        run of more than `SCORED_GAMES` games.
         """
         run = self.run
         return _leaders(run, run.ended_at, self.exclusion_stamp) if _names_leaders(run) else []
@@ -232,7 +233,7 @@ def of(runs: Iterable[Run]) -> list[Row]:
 
 
 def names(runs: Sequence[Run]) -> str:
-    """Return a phrase that names `runs`, such as "comparison 3, run 7 and 2 more"."""
+    """Return a phrase such as "comparison 3, run 7 and 2 more". `runs` must not be empty."""
     named = [str(run).lower() for run in runs[:MOST_NAMED]]
     if len(runs) > MOST_NAMED:
         named.append(f"{len(runs) - MOST_NAMED} more")

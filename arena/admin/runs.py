@@ -88,7 +88,8 @@ def _manual_wait(unclaimed: int, claimed: int, run: Run) -> Notice | str:
 def _results(run: Run) -> dict[str, Any]:
     """Return the template context for the run's scores and crosstable.
 
-    The games are counted on each request, so a long run shows no scores until it is over.
+    The games are counted on each request, so a long run shows no scores until it is over. An import
+    never shows any.
     """
     if run.kind == Run.Kind.IMPORT:
         return {}
@@ -129,7 +130,7 @@ def _download_shard(_request: HttpRequest, run_id: int, number: int) -> FileResp
 
 
 class StoppedFilter(Filter):
-    """Selects the stopped runs that need attention. The dashboard links to it."""
+    """Selects the failed and interrupted runs that nobody has dismissed, for a dashboard link."""
 
     title, parameter_name = "only", "stopped"
 

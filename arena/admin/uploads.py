@@ -41,7 +41,8 @@ class _Restored(UploadedFile):  # type: ignore[type-arg]
 def restore(request: HttpRequest, form: forms.Form) -> list[SavedUpload]:
     """Add the kept files that are still ticked to `request.FILES`, unless an upload replaces them.
 
-    Return the ticked files that no longer exist, so that the form can ask for them again.
+    Return the ticked files that no longer exist, so that the form can ask for them again. This also
+    deletes every user's kept files that are older than `KEPT_SECONDS`.
     """
     _delete_old()
     gone = []

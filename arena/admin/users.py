@@ -84,7 +84,10 @@ class MemberAdmin(ActionsAdmin, UserAdmin):  # type: ignore[type-arg]
         return super().formfield_for_dbfield(db_field, request, show_hidden_initial=True, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        """Save only the changed fields, and keep the earlier state on `form` for the audit log."""
+        """Save only the changed fields, and keep the earlier state on `form` for the audit log.
+
+        A new username is also written to the user's workers.
+        """
         form.before = _stored_state(obj) if change else ({}, set())
         touched = [name for name in form.changed_data if name != "groups"]
         obj.save(update_fields=touched if change else None)

@@ -43,7 +43,8 @@ def reader_middleware(
 def linked(message: Message) -> SafeString:
     """Return `message` as HTML for the current user, with its remedies as links.
 
-    Remedies that do not apply any more are left out. A `SafeString` is returned unchanged.
+    Remedies that do not apply any more are left out. A `SafeString` is returned unchanged. For a
+    message with remedies, call this during a request, which `reader_middleware` supplies.
     """
     if isinstance(message, SafeString):
         return message

@@ -107,7 +107,7 @@ class Action(Generic[Row]):
     creates: ClassVar[bool] = False
     """Whether the action creates something, so that a form sent twice must act only once."""
     edits: ClassVar[bool] = False
-    """Whether `run` gets only the fields that the user changed."""
+    """Whether `run` gets only the fields that the user changed. With none, it is not called."""
 
     # Templates read attributes of action classes. Django would otherwise try to instantiate them.
     do_not_call_in_templates = True
@@ -127,7 +127,8 @@ class Action(Generic[Row]):
     def request_from(self, cls: type[Made], values: Data) -> Made:
         """Return an instance of the request dataclass `cls`, built from a form's `values`.
 
-        Engine names become IDs, and the user's role is checked against the fields that are set.
+        Engine names become IDs, which registers a new commit that a NAME@REF names. Raise
+        `ForbiddenError` if the user's role is too low for that, or for a field that is set.
         """
         return engine_names.request_from(cls, values, role_of(self.request.user), self.registrar)
 
@@ -212,7 +213,8 @@ class Action(Generic[Row]):
     def run_all(self, rows: Sequence[Row], data: Data) -> list[Done | ArenaError]:
         """Carry out the action on each of several `rows`, and return each outcome or error.
 
-        A row that is refused does not stop the others.
+        A row that is refused does not stop the others. Unlike for a single row, `data` is not cut
+        down to the changed fields, and a form that is sent twice runs twice.
         """
         outcomes: list[Done | ArenaError] = []
         for row in rows:
@@ -296,7 +298,12 @@ def _form(action: Action[Any], row: Any, *, submitted: bool) -> forms.Form:
 
 
 def _run(action: Action[Any], row: Any, form: forms.Form) -> Done:
-    """Run `action` on one row with the valid `form`, unless the same form has been run before."""
+    """Run `action` on one row with the valid `form`, and return the outcome.
+
+    An action that `creates` is not run again for a form that is sent twice. One that `edits` is not
+    run if no field changed. If the action is refused, the engines that it registered are removed
+    again, unless they are in use.
+    """
     data = form.cleaned_data
     if action.edits:
         if not form.has_changed():

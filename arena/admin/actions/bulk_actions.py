@@ -29,7 +29,7 @@ class LedgerAction(Action[Row]):
         """Call the service for all of `rows` in the given `mode`, and return its effects.
 
         This is called with `Mode.PREVIEW` for the confirmation, and again when the form is
-        submitted. Rows that have an `obstacle` are already left out.
+        submitted. Rows that have an `obstacle` are already left out, so `rows` may be empty.
         """
         raise NotImplementedError
 

@@ -123,7 +123,10 @@ def registered(engine: Engine) -> Done:
 
 
 class _NewEngine(Action[Any]):
-    """The base of the actions that probe an engine and register it if the probe succeeds."""
+    """The base of the actions that probe an engine and register it if the probe succeeds.
+
+    The probe is skipped if the engine cannot be probed, or the user chooses to register regardless.
+    """
 
     role, form, creates = Role.MAINTAINER, EngineForm, True
     failure: probing.ProbeResult | None = None

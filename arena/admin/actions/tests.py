@@ -93,7 +93,11 @@ class StartExperiment(Action[Any]):
         return self.start(self.form.request_class, data)
 
     def start(self, asked: type[ExperimentRequest], data: Data) -> Done:
-        """Start the experiment that the form's `data` describes, as a request of class `asked`."""
+        """Start the experiment that the form's `data` describes, as a request of class `asked`.
+
+        If the same gate is running or decided already, lead to that one instead, unless the form's
+        `again` is ticked.
+        """
         request, then = self.request_from(asked, data["request"]), data.get("then", ())
         run = starting.start_experiment(request, data["conditions"], then, actor=self.actor)
         message = f"Started {str(run).lower()}."
@@ -103,7 +107,10 @@ class StartExperiment(Action[Any]):
 
 
 def for_other_kinds() -> Iterator[type[StartExperiment]]:
-    """Yield a generated action for each kind of experiment that is not listed in `Run.Kind`."""
+    """Yield an action that starts each added kind of experiment, one that `Run.Kind` lacks.
+
+    Such a kind has no action written for it, so its form is generated from its request class.
+    """
     for kind, asked in experiments.requests().items():
         if kind not in Run.Kind.values:
             form = type("Form", (RequestForm,), {"request_class": asked, "without": ("pool",)})
