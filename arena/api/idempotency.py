@@ -41,7 +41,7 @@ def answer(
     """Call `create` at most once for `key`, and return its result serialized by `output`.
 
     A retry gets the first request's response body. Return None if `create` made nothing. Without a
-    `key`, always call `create`.
+    `key`, always call `create`. Raise ConflictError if `key` was used for a different request.
 
     Set `slow` if `create` hashes or copies files. The key is then reserved first, and a retry that
     arrives meanwhile gets UnavailableError.

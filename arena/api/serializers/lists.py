@@ -13,7 +13,10 @@ from registry.inputs.fields import declared
 
 
 class RatingRunSerializer(RunSerializer):
-    """A run that measures ratings. If it has an `error` to reach, `games` is an estimate."""
+    """A run that measures ratings.
+
+    If it has an `error`, it plays until the ratings are that exact, and `games` is an estimate.
+    """
 
     engines = serializers.ListField(source="rating_plan.engines", child=serializers.CharField())
     max_games = serializers.IntegerField(source="rating_plan.max_games", allow_null=True)

@@ -125,13 +125,19 @@ class ArenaViewSet(viewsets.GenericViewSet[Any]):
     def request_from(self, cls: type[Made], data: Mapping[str, Any]) -> Made:
         """Build the service request `cls` from `data`, resolving engine names to IDs.
 
+        This registers a new commit that a NAME@REF names. It raises ForbiddenError if the caller's
+        role is too low for that, or for one of the values.
+
         When creating, call this inside `create_idempotently`, so that a retry does not resolve a
         git branch again.
         """
         return engine_names.request_from(cls, data, access.role(self.request), self.actor)
 
     def with_ids(self, data: dict[str, Any], *keys: str) -> dict[str, Any]:
-        """Return a copy of `data` in which the engine names under `keys` are resolved to IDs."""
+        """Return a copy of `data` in which the engine names under `keys` are resolved to IDs.
+
+        A new commit that a NAME@REF names is registered, which needs the maintainer role.
+        """
         named = {key: data[key] for key in keys if data.get(key)}
         return data | engine_names.resolved(named, access.role(self.request), self.actor)
 
@@ -148,6 +154,9 @@ class ArenaViewSet(viewsets.GenericViewSet[Any]):
         The result is serialized by `output`. `data` is the validated body, which identifies the
         request. `create` is called with an `actor`, which records the key in the same transaction
         as its audit log entry. Set `slow` if `create` hashes or copies files.
+
+        A retry also gets 201, with the first response's body. If `create` is refused, the engines
+        that it registered are removed again, unless they are in use.
         """
         key = idempotency.key_of(self.request, data)
         actor = replace(self.actor, on_action=key.record if key else None)

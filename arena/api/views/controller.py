@@ -34,7 +34,11 @@ class ControllerViewSet(ArenaViewSet):
     )
     @action(["post"], detail=False)
     def claim(self, request: Request) -> Response:
-        """Lease the next match to the caller. 204 means that there is nothing to play now."""
+        """Lease the next match to the caller, who must renew the lease until the result is sent.
+
+        If `lease_seconds` pass without a heartbeat, the match can be given to someone else. 204
+        means that there is nothing to play now, or that this controller is drained.
+        """
         data = self.body(serializers.ClaimantSerializer)
         name = require_line(data["worker"], "The worker's name", 200)
         key = idempotency.key_of(request, data)
@@ -94,6 +98,8 @@ class ControllerViewSet(ArenaViewSet):
     @action(["post"], detail=True, max_body=3 * MAX_RECORD_BYTES)
     def report(self, request: Request, id: int) -> Response:
         """Report the result of a match.
+
+        A batch's last result finalizes it, unless it is held open or `auto_finalize` is false.
 
         Repeating the same report also gives 200. 409 means that the match has a different result,
         or that the lease was lost.

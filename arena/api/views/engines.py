@@ -107,7 +107,7 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("remove_engine")
     def destroy(self, request: Request, id: str) -> Response:
-        """Remove an engine that has no valid game, along with its void and unplayed matches.
+        """Remove an engine that has no valid game, with its tests and its void and unplayed games.
 
         An imported player that was given a command loses only that command.
         """
@@ -127,7 +127,11 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("clone_engine", request=serializers.CloneSerializer, **_CREATES)
     @action(["post"], detail=True)
     def clone(self, request: Request, id: str) -> Response:
-        """Register a new version of the engine. What the body leaves out comes from this engine."""
+        """Register a new version of the engine, with no games.
+
+        Settings that the body leaves out come from this engine, and `options` change its options.
+        Its rating is passed on only with `inherit_rating`.
+        """
         data = self.body(serializers.CloneSerializer)
         fields = dict(data)
         inherit = fields.pop("inherit_rating", False)
@@ -171,7 +175,11 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("disable_engine", request=serializers.DisableSerializer)
     @action(["post"], detail=True)
     def disable(self, request: Request, id: str) -> Response:
-        """Disable the engine. Its open matches stay playable, unless `abort_open` is true."""
+        """Disable the engine, so that it gets no new matches.
+
+        Its open matches stay playable, unless `abort_open` is true. That aborts them, even those
+        with a result, and also aborts the experiments that it is playing in.
+        """
         aborting.disable(id, **self.body(serializers.DisableSerializer), actor=self.actor)
         return self.retrieve(request)
 
@@ -180,7 +188,11 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(["post"], detail=True)
     def abort(self, request: Request, id: str) -> Response:
-        """Abort the engine's matches in open batches."""
+        """Abort the engine's matches in an open batch, or the whole experiment that it plays in.
+
+        Matches with a result are aborted too. If it plays in several batches or experiments, choose
+        one `batch` or give `all_open`. 409 means that you must choose, or that it plays in none.
+        """
         data = self.body(serializers.EngineAbortSerializer)
         return Response(AbortedSerializer(aborting.abort_engine(id, **data, actor=self.actor)).data)
 
@@ -200,7 +212,8 @@ class EngineViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     def merge(self, request: Request, id: str) -> Response:
         """Count the engine's games for the engine `into`.
 
-        The merged engine leaves the rating lists and plays no more.
+        The merged engine leaves the rating lists and plays no more. If it is the champion or an
+        anchor, `into` takes its place.
         """
         data = self.body(serializers.MergeSerializer)
         merging.merge(id, sources.recall(data.pop("into")), **data, actor=self.actor)

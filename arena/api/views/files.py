@@ -98,7 +98,8 @@ class BookOrderViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     def create(self, request: Request) -> Response:
         """Have a worker make an opening book with an engine.
 
-        Poll the order until it has a `book`.
+        Poll the order until it has a `book`. An order that fails or is cancelled never gets one, so
+        check its `status` too.
         """
         data = self.body(serializers.BookRequestSerializer)
 

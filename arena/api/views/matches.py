@@ -67,7 +67,10 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     @extend_schema("abort_matches", request=MatchesAbortSerializer, responses=AbortedSerializer)
     @action(["post"], detail=False, url_path="abort")
     def abort_many(self, request: Request) -> Response:
-        """Abort the listed matches. If any of them cannot be aborted, none is."""
+        """Abort the listed matches, and erase their results. If any cannot be aborted, none is.
+
+        A batch that has nothing left to play is then finalized or cancelled, which can change Elo.
+        """
         data = self.body(MatchesAbortSerializer)
         effects = aborting.abort_matches(data.pop("matches"), **data, actor=self.actor)
         return Response(AbortedSerializer(effects).data)
@@ -75,7 +78,7 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     @extend_schema("correct_match", request=CorrectionSerializer)
     @action(["post"], detail=True, max_body=3 * MAX_RECORD_BYTES)
     def correct(self, request: Request, id: int) -> Response:
-        """Change the match's result, its record or both, while its batch is open."""
+        """Change the match's result, its record or both, while its batch or test is open."""
         corrections.correct(id, **self.body(CorrectionSerializer), actor=self.actor)
         return self.retrieve(request)
 
@@ -89,7 +92,10 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
     @extend_schema("exclude", request=ExcludeSerializer, responses=serializers.ExcludedSerializer)
     @action(["post"], detail=False)
     def exclude(self, request: Request) -> Response:
-        """Take finalized games out of the fitted ratings, or with `undo` put them back."""
+        """Take finalized games out of the fitted ratings, or with `undo` put them back.
+
+        The games stay stored, and the Elo changes that they caused stay too.
+        """
         changed = exclusion.exclude(**self.body(ExcludeSerializer), actor=self.actor)
         return Response(serializers.ExcludedSerializer({"games": changed}).data)
 
@@ -97,7 +103,11 @@ class MatchViewSet(RetrieveModelMixin, ArenaViewSet):
 class ExportViewSet(ArenaViewSet):
     @extend_schema("export", [ExportQuerySerializer], responses=GIVES_TEXT)
     def list(self, request: Request) -> StreamingHttpResponse:
-        """Stream the selected games as PGN or CSV."""
+        """Stream the selected games as PGN or CSV.
+
+        PGN has only the games with a valid result. Both formats leave out excluded games, unless
+        `include_excluded` is true.
+        """
         query = self.query(ExportQuerySerializer)
         format, named = query.pop("format"), query.pop("pool", None)
         include_excluded, fitted = query.pop("include_excluded"), query.pop("fitted")

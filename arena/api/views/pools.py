@@ -117,7 +117,9 @@ class LeaderboardViewSet(ArenaViewSet):
     def list(self, request: Request) -> HttpResponse:
         """Return the leaderboard of the rating list with the given conditions.
 
-        Without conditions, use the pool's own list, or else its largest.
+        Without conditions, use the pool's own list, or its largest if its own has no games. Rows
+        that are `updating` lack the latest games in their fitted figures. Give `wait` to avoid
+        that.
         """
         query = self.query(serializers.LeaderboardQuerySerializer)
         pool, conditions = pools.resolve(query.pop("pool", None)), take_conditions(query)
@@ -136,7 +138,8 @@ class CrosstableViewSet(ArenaViewSet):
     def list(self, request: Request) -> HttpResponse:
         """Return the head-to-head results in the rating list with the given conditions.
 
-        Without conditions, use the pool's own list, or else its largest.
+        Without conditions, use the pool's own list, or its largest if its own has no games. The
+        games are those of the fit, or with `unrated` those of unrated runs and tests.
         """
         query = self.query(serializers.CrosstableQuerySerializer)
         if "engine" in query:

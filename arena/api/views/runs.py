@@ -59,23 +59,30 @@ class BatchViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("hold_batch", request=serializers.HoldSerializer)
     @action(["post"], detail=True)
     def hold(self, request: Request, id: int) -> Response:
-        """Keep the batch open after its last result, so that results can be corrected."""
+        """Keep the batch open after its last result, so that results can be corrected.
+
+        `undo` releases the batch. If it has all its results, it is then finalized at once.
+        """
         batch_actions.hold([id], **self.body(serializers.HoldSerializer), actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("finalize", request=None)
     @action(["post"], detail=True)
     def finalize(self, request: Request, id: int) -> Response:
-        """Close a complete batch, and apply its Elo changes if it is rated."""
+        """Close a complete batch for good, and apply its Elo changes if it is rated.
+
+        Complete batches that are queued behind it are finalized too.
+        """
         batch_actions.finalize_batches([id], actor=self.actor)
         return self.retrieve(request)
 
     @extend_schema("abort_batch", request=ReasonSerializer, responses=AbortedSerializer)
     @action(["post"], detail=True)
     def abort(self, request: Request, id: int) -> Response:
-        """Abort the batch without changing any rating.
+        """Abort the batch and erase its results, so that its games change no rating.
 
-        Earlier batches of the same run keep their results until they are finalized.
+        If it belongs to a run, that run and its later batches are aborted too. The run's earlier
+        open batches lose their unfinished games, and keep their results until they are finalized.
         """
         effects = aborting.abort_batch(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(AbortedSerializer(effects).data)
@@ -116,14 +123,20 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("pause_run", request=ReasonSerializer)
     @action(["post"], detail=True)
     def pause(self, request: Request, id: int) -> Response:
-        """Let the run's running games finish, and start no more until it is resumed."""
+        """Let the run's running games finish, and start no more until it is resumed.
+
+        While a rated run has an open batch, the pool's other rated runs wait too. Stop it to let
+        them go on.
+        """
         run = lifecycle.pause(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(RunSerializer(run).data)
 
     @extend_schema("resume_run", request=serializers.ResumeSerializer)
     @action(["post"], detail=True)
     def resume(self, request: Request, id: int) -> Response:
-        """Resume the run.
+        """Let a paused, interrupted or failed run continue.
+
+        Resuming a manual run that is active hands it to the standing workers.
 
         409 means that it cannot continue. A failed run then keeps its `message`.
         """
@@ -134,9 +147,10 @@ class RunViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     @extend_schema("abort_run", request=ReasonSerializer, responses=AbortedSerializer)
     @action(["post"], detail=True)
     def abort(self, request: Request, id: int) -> Response:
-        """End the run permanently, and discard the results that are not rated yet.
+        """End the run permanently, and discard the results of its open batches or present stage.
 
-        Aborting an import deletes its games.
+        Finalized batches, earlier stages and other games that are already final stay. Aborting an
+        import deletes its games.
         """
         effects = aborting.abort_run(id, **self.body(ReasonSerializer), actor=self.actor)
         return Response(AbortedSerializer(effects).data)

@@ -31,6 +31,8 @@ class SelfPlayViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     """Start and read self-play runs, and download or delete their games.
 
     In such a run, one engine plays itself to make training data. It does not affect any rating.
+    Repeating the request of an unfinished run returns that run and resumes it, unless `again` is
+    true.
     """
 
     queryset = (

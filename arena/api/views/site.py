@@ -41,7 +41,10 @@ class WorkerViewSet(ListModelMixin, ArenaViewSet):
     @extend_schema("drain_worker", request=DrainSerializer)
     @action(["post"], detail=True)
     def drain(self, request: Request, id: int) -> Response:
-        """Let the worker finish its games and take no more. `undo` lets it take games again."""
+        """Let the worker finish its games and take no more. `undo` lets it take games again.
+
+        `undo` also resumes a worker that is paused.
+        """
         data = self.body(DrainSerializer)
         workers.drain(self.get_object(), **data, actor=self.actor)
         return Response(WorkerSerializer(workers.activities([self.get_object()])[0]).data)

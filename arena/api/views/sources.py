@@ -84,7 +84,11 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
     )
     @action(["post"], detail=True, url_path="reset-bench")
     def reset_bench(self, request: Request, name: str) -> Response:
-        """Forget the node count that an engine's bench must give, or set it to `bench`."""
+        """Forget the node count that an engine's bench must give, or set it to `bench`.
+
+        A count that is forgotten is set again by the commit message, or by the next host that plays
+        the engine.
+        """
         source = self.get_object()
         data = self.with_ids(self.body(serializers.ResetBenchSerializer), "engine")
         if Source.objects.of(engine := Engine.objects.named(data["engine"])) != source:
@@ -94,7 +98,7 @@ class SourceViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
 
     @extend_schema("remove_source")
     def destroy(self, request: Request, name: str) -> Response:
-        """Remove the source. Its engines and their games stay."""
+        """Remove the source and its stored credentials. Its engines and their games stay."""
         sources.remove(name, actor=self.actor)
         return Response(status=204)
 

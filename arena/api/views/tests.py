@@ -54,6 +54,9 @@ class ExperimentViewSet(ListModelMixin, RetrieveModelMixin, ArenaViewSet):
         """Start the experiment.
 
         Poll it for as long as its `status` is `active`. The verdict is set after its last stage.
+
+        Asking for a gate that is already running or decided returns that gate, unless `again` is
+        true.
         """
         data = self.body(self.input)
 
@@ -82,7 +85,10 @@ class GateViewSet(ExperimentViewSet):
 
     @action(detail=True, filterset_class=None)
     def summary(self, request: Request, id: int) -> HttpResponse:
-        """Return the test's result as a block of text to paste into a commit message."""
+        """Return the test's result as a block of text to paste into a commit message.
+
+        The text is empty if the test was aborted, or has counted no games yet.
+        """
         return HttpResponse(verdicts.commit_text(self.get_object()), content_type=TEXT)
 
 
