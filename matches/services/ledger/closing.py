@@ -17,7 +17,7 @@ from registry.inputs.text import storable
 from registry.models import Engine, Pool
 
 CLOSING_TIME = timedelta(seconds=2)
-"""How long a stopped game's engines still count against their caps, while they shut down."""
+"""How long a stopped game's engines count against their `max_parallel`, while they shut down."""
 COMPLETION = ("status", "completed_at", "repeat", "evidence")
 """The fields of a match that `complete` sets."""
 
@@ -42,7 +42,10 @@ def settle(pool: Pool, batches: Sequence[Batch], then_open: Batch | None = None)
 
 
 def finalize(batch: Batch) -> None:
-    """Finalize `batch`: complete its reported matches and, if it is rated, change the Elo."""
+    """Finalize `batch`: complete its reported matches and, if it is rated, change the Elo.
+
+    The caller checks that no match is unfinished, and opens the next queued batch.
+    """
     _rate(batch.pool, [batch])
     batch.close(Batch.Status.FINALIZED)
 
@@ -168,8 +171,8 @@ def take_out(matches: Sequence[Match], reason: str) -> None:
 def end_leases(running: Sequence[Match]) -> None:
     """Revoke the leases of `running` matches, so that their holders cannot renew or report.
 
-    The matches still count against their engines' caps for `CLOSING_TIME`. Only the database is
-    changed, and not the objects.
+    The matches still count against their engines' `max_parallel` for `CLOSING_TIME`. Only the
+    database is changed, and not the objects.
     """
     if running:
         taken = Match.objects.filter(pk__in=[match.pk for match in running])

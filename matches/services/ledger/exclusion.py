@@ -29,7 +29,8 @@ def exclude(
 
     The games are `match_ids`, and all that `worker` played, in `pool` if one is given. With
     `whole_host`, `worker` may also be a host's name, which selects all workers on that host.
-    `reason` is required, and is stored with each excluded game.
+    `reason` is required, and is stored with each excluded game. Raise ConflictError, and change
+    nothing, if a named match is not finalized with a valid result, or if no game is found.
     """
     if not reason.strip():
         raise InvalidError("Say why: the reason is kept with each game.")

@@ -57,7 +57,7 @@ class Field:
     repeating: Collection[Ids] = ()
     """The pairs of engines whose games only repeat earlier ones, and so add nothing."""
     caps: Mapping[str, int] = field(default_factory=dict)
-    """For each capped engine, the most pairs that it may have in one wave."""
+    """For each engine with a `max_parallel`, the most pairs that it may have in one wave."""
     dropped: Collection[str] = ()
     """The IDs of the engines whose ratings were wanted too, but which cannot play any more."""
 
@@ -155,7 +155,9 @@ def _plan(
 ) -> tuple[list[Ids], list[float], Vector]:
     """Choose pairs greedily, and return them, their information, and the variances after them.
 
-    Pairs that connect two groups come first.
+    The pairs narrow the ratings in the mask `unsure`, until their variances are down to `target` or
+    a new fit is due. Pairs that connect two groups come first, and `state` records the groups as
+    joined.
     """
     rng = np.random.default_rng(abs(seed))
     first, second = informative.candidates(state.ratings, state.playable, state.group, rng)
@@ -252,7 +254,11 @@ class _State:
         return informative.least_variances(self.covariance, self.playable)
 
     def out_of_reach(self, floor: Vector, target: float) -> str:
-        """Return why a wanted rating cannot reach the variance `target`, or an empty string."""
+        """Return why a wanted rating cannot reach the variance `target`, or an empty string.
+
+        `floor` is what the method `floor` returns. A wanted rating is that of an engine in
+        `field.wanted`.
+        """
         blocked = self.wanted & (floor > WITHIN_REACH**2 * target)
         if not (blocked & (self.covariance.diagonal() > target)).any():
             return ""

@@ -48,8 +48,9 @@ class GroupConditions:
     def apply(self, group: Batch | Stage) -> None:
         """Save these conditions on the locked `group`, and assign openings if it needs them.
 
-        Its scheduled matches get openings if they have none, or have them from another book.
-        Nothing changes if the group has been given other conditions meanwhile.
+        Its scheduled matches get openings if they have none, or have them from another book. A
+        stage's conditions are saved on its run too. Nothing changes if the group has been given
+        other conditions meanwhile.
         """
         if group.conditions not in (None, self.asked):
             return

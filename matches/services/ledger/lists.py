@@ -239,7 +239,8 @@ def _select(pool: Pool, known: list[RatingList], given: Given) -> RatingList:
     """Return the one list among `known` that the `given` conditions select.
 
     The first choice is the list with exactly these conditions. The second is the list that a run
-    with these flags would play into. The last is the only list whose conditions include them.
+    with these flags would play into. The last is the only list whose conditions include them. Raise
+    NotFoundError if none of these gives exactly one list.
     """
     # An imported list may have a clock that no run could have, such as 40/7200:3600.
     is_listed = "tc" in given and any(each.conditions.get("tc") == given["tc"] for each in known)

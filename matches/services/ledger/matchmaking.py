@@ -124,7 +124,8 @@ def _meetings(
 def propose(pool: Pool, request: GamesRequest) -> list[Pair]:
     """Return White and Black for each game of `request`, without writing anything.
 
-    There may be fewer games than requested, because of the engines' caps on parallel games.
+    There may be fewer games than requested, because of the engines' `max_parallel`. Raise
+    ConflictError if fewer than two engines may play.
     """
     return propose_waves(pool, [request])[0]
 
@@ -184,7 +185,7 @@ def _scheduled(pool_id: int, ledgers: tuple[str, ...]) -> QuerySet[EngineTally, 
 def eligible_engines(
     pool_id: int, *, rated: bool, limit: int | None = None
 ) -> QuerySet[Engine, Any]:
-    """Return the ID, the rating and the cap of each of the pool's engines that may be paired."""
+    """Return the ID, rating and `max_parallel` of each engine of the pool that may be paired."""
     engines = Engine.objects.filter(pool=pool_id).eligible(rated=rated)
     return engines.values_list("pk", "rating", "max_parallel")[:limit]
 
@@ -195,7 +196,8 @@ def refreshed(
     """Return the same pairings with the engines reloaded, so that their ratings are current.
 
     The caller holds the pool's lock. None means that an engine has become ineligible, has a
-    different cap, or is in `left_out`. The caller then releases the lock and pairs again.
+    different `max_parallel`, or is in `left_out`. The caller then releases the lock and pairs
+    again.
     """
     caps = {engine.pk: engine.max_parallel for wave in waves for pair in wave for engine in pair}
     present = _unchanged(caps, rated=rated)
@@ -205,7 +207,10 @@ def refreshed(
 
 
 def _unchanged(caps: Mapping[str, int], *, rated: bool) -> dict[str, Engine] | None:
-    """Reload the engines in `caps`, by ID. Return None if any is ineligible or has another cap."""
+    """Reload and return the engines in `caps`, which maps IDs to their earlier `max_parallel`.
+
+    Return None if any of them is no longer eligible, or its `max_parallel` has changed.
+    """
     found = {
         engine.pk: engine
         for some in bulk.parts(sorted(caps))

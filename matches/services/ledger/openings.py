@@ -71,7 +71,8 @@ def assign_round(batch: Batch, matches: Sequence[Match], number: int) -> None:
 def give_back(matches: Sequence[Match]) -> None:
     """Release the openings of `matches` that do not count, for the same engines' next games.
 
-    This clears `opening_number` on the objects, and the caller saves them.
+    This clears `opening_number` on the objects, and the caller saves them. A match with a slot is
+    left alone, because its replay keeps the opening.
     """
     numbered = [match for match in matches if match.opening_number is not None]
     prefetch_related_objects(numbered, "batch")

@@ -109,9 +109,10 @@ def accept(
     """Check one game's report, and store its result and its record.
 
     A controller passes the `lease` that it holds. An operator passes none, and is logged as
-    `actor`. Reporting the same result again changes nothing, except that it can add a missing
-    record. With `auto_finalize=False`, a batch that this result completes stays open until an
-    operator finalizes it.
+    `actor`. Such a report takes a running match from whoever is playing it. Reporting the same
+    result again changes nothing, except that it can add a missing record. With
+    `auto_finalize=False`, a batch that this result completes stays open until an operator finalizes
+    it.
 
     Raise InvalidError for a malformed report or the record of another game, LostLeaseError if
     `lease` does not hold the match, and ConflictError if the match was aborted or has another
@@ -150,7 +151,8 @@ def accept_all(run: Run, reports: Mapping[int, Report], lease: str, worker: str)
     """Store a worker's `reports`, which are keyed by match ID, in one transaction.
 
     A match is skipped if it has a result already, or if `worker` does not hold it under `lease`.
-    The arena's own referee wrote the records, so they are not checked against the matches.
+    The arena's own referee wrote the records, so they are not checked against the matches. Raise
+    InvalidError, and store nothing, if any report is malformed. The caller advances the run.
     """
     plays = {id: _play_in(report, run.pool.spec) for id, report in reports.items()}
     unsaved = {id: record_of(id, report) for id, report in reports.items()}
@@ -372,7 +374,9 @@ def play_of(match: Match, report: Report, as_pgn: str) -> str:
 def fingerprint_of(match: Match, play: str) -> int | None:
     """Return the hash of the players and `play`, which is equal for games that repeat.
 
-    None means that the game cannot be compared with others, as when its moves are unknown.
+    None means that the game cannot be compared with others, as when its moves are unknown. For a
+    controller's game this may also write: see `controller_games.fingerprint`. The caller holds the
+    pool's lock.
     """
     if match.pool.spec.has_controller:
         return controller_games.fingerprint(match, play)

@@ -19,7 +19,9 @@ def note(run: Run, match: Match) -> None:
     """Update and save the run's `void_streaks` for a `match` that has just got its result.
 
     Each engine at fault has its own streak, because other engines' games come in between. A valid
-    game ends the streaks of its players and of `NOBODY`, unless they are full.
+    game ends the streaks of its players and of `NOBODY`, unless they are full. A failed build, or
+    one dispute too many, fills a streak at once. A void that a screen's patches or a tuning's
+    values may have caused is ignored.
     """
     if match.blamed_patches or match.is_void_by_its_values:
         # The experiment blames this failure on its patches or tuned values, not on the engine.
@@ -58,10 +60,10 @@ def too_many_disputes(run: Run) -> str:
 
 
 def note_failed_start(engine_id: str) -> None:
-    """Keep treating files that appear as the engine's inputs, after it has failed to start.
+    """Reopen the pins of an engine that failed to start, so that files added later are pinned.
 
-    The start may have failed for lack of a file. Nothing changes if the engine has ever played a
-    game, because it may then write files of its own.
+    The start may have failed for lack of such a file. Nothing changes if the engine has ever played
+    a game, because it may then write files of its own.
     """
     games = (Match.objects.involving(engine_id).valid(), Shard.objects.filter(engine=engine_id))
     if not any(rows.exists() for rows in games):

@@ -36,8 +36,8 @@ def has_work(claimant: Claimant) -> bool:
 def claim(claimant: Claimant, turn: Turn, slots: Callable[[], int]) -> Chunk | None:
     """Lease a chunk of self-play games to `claimant`, and end its `turn`.
 
-    Return None if no self-play run comes first among the runs that the claimant could play. `slots`
-    returns how many worker processes share the run's games.
+    Return None if no self-play run has games for the claimant, or if a run with matches should be
+    played first. `slots` returns how many worker processes share the run's games.
     """
     if not (offers := _offers(claimant)):
         return None

@@ -4,8 +4,8 @@ The queue is the `Match` rows that are scheduled. A lease marks some of them as 
 unless its holder renews it. `ordering` says which run goes first, and `leases` handles a match
 after the claim.
 
-An engine is called guarded here if its games may have to wait: it has a cap on parallel games, or
-it is a training engine, which cannot play while it is being frozen.
+An engine is called guarded here if its games may have to wait: it has a cap on parallel games
+(`max_parallel`), or it is a training engine, which cannot play while it is being frozen.
 """
 
 from collections import Counter

@@ -119,7 +119,7 @@ def prolong(matches: QuerySet[Match], by: timedelta) -> None:
 def forget(matches: QuerySet[Match]) -> None:
     """Clear the leases of those `matches` that are not running, such as aborted ones.
 
-    Their engines then stop counting against their caps.
+    Their engines then stop counting against their `max_parallel`.
     """
     _update(matches.exclude(status=Match.Status.RUNNING), lease_until=None)
 

@@ -81,8 +81,9 @@ def abort_runs(
 ) -> Effects:
     """Abort runs for good, and undo any imports among them.
 
-    A run's live batches or its current stage are cancelled. Finalized waves and earlier stages
-    stay.
+    A run's live batches or its current stage are cancelled, which erases their results, except for
+    a stage's final games (see `_cancel_stage`). An import's games are deleted. Finalized waves and
+    earlier stages stay.
     """
     runs = [Run.objects.numbered(run_id) for run_id in sorted(set(run_ids), reverse=True)]
     with recording([run.pool_id for run in runs], mode) as effects:
@@ -103,7 +104,11 @@ def abort_runs(
 def abort_matches(
     match_ids: Sequence[int], *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 ) -> Effects:
-    """Abort open matches. A batch with nothing left to play is then finalized or cancelled."""
+    """Abort open matches, and erase any results that they have.
+
+    A batch with nothing left to play is then finalized, which can move Elo, or cancelled, unless it
+    is marked `keep_open`. Raise `ConflictError` if a match is not open or is aborted already.
+    """
     by_pool: defaultdict[int, list[int]] = defaultdict(list)
     for match_id in dict.fromkeys(match_ids):
         by_pool[Match.objects.only("pool").numbered(match_id).pool_id].append(match_id)
@@ -134,7 +139,8 @@ def abort_engine(
 ) -> Effects:
     """Abort an engine's matches in an open batch, or the open experiment that it plays in.
 
-    If the engine plays in several, `batch_id` chooses one batch and `all_open` chooses everything.
+    A batch's matches lose any result that they have, and an experiment is aborted as a whole. If
+    the engine plays in several, `batch_id` chooses one batch and `all_open` chooses everything.
     Raise `ConflictError` if neither is given then, or if the engine has no such matches.
     """
     if batch_id is not None and all_open:
@@ -164,7 +170,8 @@ def abort_engines(
 ) -> Effects:
     """Abort these engines' matches in open batches, and the open experiments that they play in.
 
-    No batch is finalized until the matches of all the engines are aborted.
+    A batch's matches lose any result that they have. No batch is finalized until the matches of all
+    the engines are aborted.
     """
     with recording(_pools_of(engine_ids), mode) as effects:
         for engine_id in engine_ids:
@@ -187,7 +194,8 @@ def disable(
 ) -> tuple[Effects, list[Notice]]:
     """Disable an engine, and with `abort_open` also abort its open matches.
 
-    Return the effects, with a warning if the engine still has unfinished matches.
+    That erases their results: see `disable_engines`. Return the effects, with a warning if the
+    engine still has unfinished matches.
     """
     effects = disable_engines([engine_id], abort_open=abort_open, reason=reason, actor=actor)
     return effects, still_playable(engine_id)
@@ -201,7 +209,11 @@ def disable_engines(
     mode: Mode = Mode.APPLY,
     actor: Actor,
 ) -> Effects:
-    """Disable engines, so that they get no new matches. `abort_open` aborts their open ones."""
+    """Disable engines, so that they get no new matches.
+
+    `abort_open` also aborts their matches in open batches, even those with a result, and the open
+    experiments that they play in. Without it, their scheduled matches stay playable.
+    """
     with recording(_pools_of(engine_ids), mode) as effects:
         for engine_id in sorted(engine_ids):
             if abort_open:

@@ -30,7 +30,8 @@ def state(counts: Iterable[tuple[Engine, int]], *, actor: Actor) -> None:
     """Set the bench of each engine's build to the node count that `counts` gives for it.
 
     Every host must then count that many nodes before it plays the engine. Raise, before changing
-    anything, if one build gets two counts or if its present count is relied on.
+    anything, if one build gets two counts or if its count may not change: it is shared with a
+    parent engine, a host has measured it, or a valid game or an active run relies on it.
     """
     by_build: dict[int, tuple[Engine, int]] = {}
     for engine, nodes in counts:
@@ -98,7 +99,8 @@ def undone_if_refused() -> Iterator[None]:
 def reset(engine: Engine, nodes: int | None, *, actor: Actor) -> str:
     """Set the bench of the engine's build to `nodes`, and return a sentence for the user.
 
-    None clears the bench, so that the commit message or the next host to play it sets it.
+    None clears the bench, so that the commit message or the next host to play it sets it. Unlike
+    `state`, this changes a bench even if games rely on it.
     """
     build = _build_of(engine, nodes)
     before, build.bench, build.bench_origin = build.bench, nodes, USER if nodes else ""

@@ -24,7 +24,11 @@ from registry.services.audit import Actor
 
 
 def require_correctable(match: Match) -> None:
-    """Raise `ConflictError` unless `match` has a result that may still be corrected."""
+    """Raise `ConflictError` unless `match` has a result that may still be corrected.
+
+    Its batch or stage must be open. A game of a tuning or screening stage is refused, and so is a
+    void game that its run replaces with another.
+    """
     match.require_open()
     if not match.result:
         raise ConflictError(f"{match} is {match.status}, and has no result to correct.")
@@ -48,7 +52,11 @@ def correct(
     """Change a match's result, its record or both, and return the match.
 
     `record` is the new PGN, and `drop_record` deletes the stored one. Whatever is not given stays
-    as it is. Raise `InvalidError` if the result and the record then disagree.
+    as it is. A new result clears the termination and the side at fault, and an experiment then
+    counts its stage's games again.
+
+    Raise `InvalidError` if the result and the record then disagree, and `ConflictError` if nothing
+    would change or `require_correctable` refuses the match.
     """
     if result and result not in Result.values:
         raise InvalidError(f"The result must be one of {', '.join(Result.values)}.")

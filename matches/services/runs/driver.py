@@ -193,7 +193,9 @@ class ExperimentRun(RunKind):
 
         This is called in each step. Counting stops at the first incomplete pair or at a verdict.
         None means that the stage needs more results. If all games are counted and the experiment
-        gives no verdict, the returned verdict has an empty name. The caller saves the stage.
+        gives no verdict, the returned verdict has an empty name. The caller saves the stage. Raise
+        an `ArenaError`, which fails the run, if the games cannot be trusted, as when an agent never
+        reads an option under test.
         """
         if stage.counted < unread_options.FIRST_GAMES:
             unread_options.require_read(stage, stage.games)
@@ -333,7 +335,10 @@ class ExperimentRun(RunKind):
         self.run.save(update_fields=["reason"])
 
     def require_extendable(self) -> int:
-        """Raise unless the run ended with no verdict or an inconclusive one. Return 0."""
+        """Raise `ConflictError` unless the run finished with no verdict or an inconclusive one.
+
+        `require_more_games` has further conditions. Return 0, so an extension has no minimum size.
+        """
         return self.require_more_games(self.run.stage, ("", INCONCLUSIVE))
 
     def require_more_games(self, stage: Stage, allowed: Sequence[str]) -> int:
@@ -362,7 +367,7 @@ class ExperimentRun(RunKind):
     def extend(self, games: int) -> None:
         """Reopen the current stage for `games` more games, keeping its experiment's state.
 
-        The caller has made the run active again.
+        The stage's games leave the fit while it is open. The caller has made the run active again.
         """
         stage = self.run.stage
         # Games that were never counted, such as half pairs, give up their slots. They stay in their

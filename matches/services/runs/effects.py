@@ -76,8 +76,10 @@ class Effects:
 def recording(pool_ids: Iterable[int], mode: Mode) -> Iterator[Effects]:
     """Run the block in one transaction under these pools' locks, and yield its `Effects`.
 
-    After the block, batches that have become complete are closed, and the effects are filled in.
-    `mode` says whether the transaction is committed. If it is, the pools' runs are then advanced.
+    After the block, batches that have become complete are closed, which can move Elo, and the
+    effects are filled in. `mode` says whether the transaction is committed. If it is, the pools'
+    runs are then advanced. With `Mode.KEEP_RATINGS`, a change of Elo raises `ConflictError` and
+    rolls everything back.
     """
     pools, effects = sorted(set(pool_ids)), Effects()
     with transaction.atomic():

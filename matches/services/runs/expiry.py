@@ -21,6 +21,8 @@ GRACE_SECONDS = 5.0
 def expire() -> None:
     """Requeue the games of expired leases, and interrupt the runs of dead foreground commands.
 
+    The first game of each such lease counts a failure, and is voided at its third.
+
     Nobody can renew a lease while the database is down or locked, so an expired lease proves
     nothing until its holder has had a working database for a moment. This function waits for that
     moment, so call it outside any transaction.

@@ -26,7 +26,8 @@ def culprit(run: Run) -> str | None:
 def handle_void_streak(run_id: int) -> None:
     """Leave the engine that keeps voiding games out of the run, if there is such an engine.
 
-    The run fails instead if it cannot continue without that engine, or if no engine is at fault.
+    Its unfinished games in the run are aborted. The run fails instead if it cannot continue without
+    that engine, or if no engine is at fault.
     """
     run = Run.objects.lock(run_id)
     if (engine := culprit(run)) is None:

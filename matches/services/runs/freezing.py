@@ -1,4 +1,7 @@
-"""Freeze a training engine: register a fixed version from a consistent copy of its files."""
+"""Freeze a training engine: register a fixed version from a consistent copy of its files.
+
+A training engine is one whose files, such as its network, may change as it plays.
+"""
 
 import time
 from collections.abc import Callable

@@ -71,7 +71,8 @@ class InWaves(RunKind):
     def new_waves(self, waves: int, conditions: GroupConditions, pool: PoolState) -> list[Batch]:
         """Return `waves` unsaved batches, and add them to the run's saved count of waves.
 
-        A rated batch is marked as queued unless it gets the rated lock at once.
+        A rated batch is marked as queued unless it gets the rated lock at once. Raise an
+        `ArenaError` if the run's conditions or its book do not suit the pool's game.
         """
         run = self.run
         books.require_playable(run.played_under, run.pool.game)
@@ -94,7 +95,10 @@ class InWaves(RunKind):
         return self.wants_batch() and not self.run.batches.live().exists() and super().fail(why)
 
     def before_halt(self) -> None:
-        """Cancel the live waves that come after the last wave with a valid result."""
+        """Cancel the live waves that come after the last wave with a valid result.
+
+        If no live wave has a valid result, all are cancelled. Their unfinished games are aborted.
+        """
         for batch in self.run.batches.live().reverse():
             if batch.matches.valid().exists():
                 break

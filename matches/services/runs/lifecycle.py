@@ -58,7 +58,8 @@ class WavesRequest(GamesRequest, RunRequest):
 def check(request: GamesRequest, given: Given, batch_size: int) -> Pool:
     """Return the request's pool, or raise if the run could not schedule its first wave.
 
-    No run is saved. `batch_size` is the number of games in a wave.
+    `batch_size` is the number of games in a wave. No run is saved, but engines that are new to this
+    host are pinned. For a rated run this calls `expiry.expire`, so call it outside any transaction.
     """
     if request.games > MAX_GAMES or batch_size < 1:
         raise InvalidError(f"A run has up to {MAX_GAMES:,} games, in waves of at least 1.")
@@ -112,7 +113,9 @@ def launch(
 ) -> Run:
     """Save a checked run that is played in waves, schedule its first games, and return it.
 
-    `plan` is the unsaved row that the run's kind keeps beside it, such as a `Tournament`.
+    `plan` is the unsaved row that the run's kind keeps beside it, such as a `Tournament`. A rated
+    run may give its search limit to a pool that has none (see `rated_notes`). It is refused with
+    `ConflictError` if no active run is playing the batch that holds the rated lock.
     """
     named = [run.focus_id, *getattr(plan, "engines", ())]
     run.notes = builds.notes(Engine.objects.filter(pk__in=named, build__isnull=False))

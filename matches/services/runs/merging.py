@@ -53,7 +53,9 @@ def merge(old_id: str, new_id: str, *, reason: str = "", actor: Actor) -> Notice
 def undo(old_id: str, *, reason: str = "", actor: Actor) -> Notice:
     """Undo the merge of `old_id`, and return a message.
 
-    The engine gets its games back, including those that were imported under its name meanwhile.
+    The engine gets its games back, including those that were imported under its name meanwhile. It
+    is enabled again if it was before. It also gets back its anchor and its title, unless those have
+    changed since.
     """
     old = Engine.objects.named(old_id)
     _require_merged(old)

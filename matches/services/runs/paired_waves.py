@@ -68,7 +68,7 @@ class PairedWaves(InWaves):
         return True
 
     def _fits(self, wave: Collection[Ids], pair: Ids) -> bool:
-        """Return whether `wave` has room for `pair`, given its size and the engines' caps."""
+        """Return whether `wave` has room for `pair`, given its size and each engine's `cap`."""
         if len(wave) >= self.run.batch_size:
             return False
         capped = filter(self.cap, pair)
@@ -93,7 +93,8 @@ class PairedWaves(InWaves):
         """Save `waves` as batches of matches, with any replayed games added to the first.
 
         Return False, and save nothing, if an engine can no longer play as it was paired. The step
-        must then be prepared again. The caller holds the pool's lock, and saves `plan`.
+        must then be prepared again. The caller holds the pool's lock, and saves `plan`, the run's
+        `Tournament` or `RatingPlan` row.
         """
         run, engines = self.run, self._engines
         if not engines.keys() >= {id for wave in waves for pair in wave.values() for id in pair}:
@@ -121,6 +122,7 @@ class PairedWaves(InWaves):
         """Return unsaved replays of the run's void and aborted games, and update `plan.dropped`.
 
         A game is dropped instead if it was its slot's third void, or if either engine cannot play.
+        Either way, the old game loses its slot, and that change is saved.
         """
         run = self.run
         if run.scheduled >= plan.slots - plan.dropped:

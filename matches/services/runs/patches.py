@@ -26,8 +26,9 @@ from registry.services.git_merges import MergeError
 def find(request: ScreenRequest, base: Engine) -> ResolvedPatches:
     """Return the request's patches, with the clashes between them and notes for the user.
 
-    The commits are copied into this host's merge repository for later merges. This runs git, so
-    call it without a lock.
+    A patch that cannot be tested, as when it does not merge onto `base`, is returned with its
+    `problem` set. The commits are copied into this host's merge repository for later merges. This
+    runs git, so call it without a lock.
     """
     names = list(dict.fromkeys(_expanded(request.patches, base)))
     tries = list(dict.fromkeys(checked_option(*option) for option in request.tries))

@@ -118,6 +118,7 @@ def _to_move(pool: PoolState) -> tuple[list[Batch], Batch | None]:
 def move_batches(pool_id: int, run_id: int | None = None) -> Batch | None:
     """Close the pool's complete batches, and open the queued rated batch that comes next.
 
+    Closing a rated batch applies its Elo changes. A batch that is held for an operator stays open.
     Return the batch that was opened, or None. With `run_id`, look only at the batches that can
     affect that run.
     """

@@ -80,7 +80,8 @@ def _named(request: Request) -> list[str]:
 def check(request: Request, given: Given) -> tuple[Pool, list[Engine]]:
     """Validate `request`, and return its pool and all the engines that may play.
 
-    The named engines come first, starting with a gauntlet's own engine. No run is saved.
+    The named engines come first, starting with a gauntlet's own engine. No run is saved. Unless the
+    games are unrated, this calls `expiry.expire`, so call it outside any transaction.
     """
     request.of_run()
     k_factor.require_valid(request.k_factor)

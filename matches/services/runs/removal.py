@@ -39,8 +39,9 @@ MOVED_GAMES_STAY = (
 def remove(engine_id: str, *, reason: str = "", actor: Actor) -> str:
     """Delete an engine with its tests and its void and unplayed matches, and return a message.
 
-    An imported player that was given a command only loses that command, so that a typo can be
-    corrected. Raise `ConflictError` if `require_removable` refuses the engine.
+    Unfinished runs that focus on the engine are aborted. An imported player that was given a
+    command only loses that command, so that a typo can be corrected. Raise `ConflictError` if
+    `require_removable` refuses the engine.
     """
     with transaction.atomic():
         pool = Pool.objects.lock(Engine.objects.named(engine_id).pool_id)
@@ -70,7 +71,10 @@ def remove(engine_id: str, *, reason: str = "", actor: Actor) -> str:
 
 
 def _delete(engine: Engine, pool: Pool) -> None:
-    """Delete `engine` and the references to it. Its children get its parent."""
+    """Delete `engine` with its tallies, Elo changes and reigns. Its children get its parent.
+
+    The pool loses it as an anchor, and is left without a champion if `engine` had the title.
+    """
     _delete_tallies([engine.pk])
     engine.rating_changes.all().delete()
     engine.children.update(parent=engine.parent)
@@ -193,7 +197,8 @@ def undo_import(run: Run, reason: str, effects: Effects) -> None:
     """Delete an import's games, so that its file can be imported again, and abort its run.
 
     Imported players that nothing else refers to are deleted too. What was deleted is recorded in
-    `effects`. The caller holds the pool's lock.
+    `effects`. The caller holds the pool's lock. Raise `ConflictError` if a later import skipped
+    games because this one had them.
     """
     if later := Import.objects.filter(extends=run).exclude(run=run).order_by("run").last():
         raise ConflictError(

@@ -94,6 +94,9 @@ def resume(
     implies that, and also requeues the run's running games. `only_if_stopped` refuses a run that is
     already active.
 
+    The run's held batches are released, so complete ones are finalized, unless they are marked
+    `keep_open`. A failed run takes back the engines that it had left out.
+
     Raise `ConflictError` if the run cannot continue. A failed run that fails again at once keeps
     its original cause.
     """

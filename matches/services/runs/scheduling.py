@@ -27,7 +27,10 @@ class Plan:
 
 
 def suggest(request: GamesRequest) -> Plan:
-    """Return the unsaved matches that `schedule` would make now. This writes nothing."""
+    """Return the unsaved matches that `schedule` would make now. This writes nothing.
+
+    The matches have no openings, and the rated lock is not checked.
+    """
     pairs = matchmaking.propose(request.find_pool(), request)
     return Plan(batches.draft(pairs), _shortfall(request, len(pairs)))
 
@@ -38,7 +41,9 @@ def schedule(
     """Save a batch of matches for outside controllers, and return it in a `Plan`.
 
     Workers do not play the batch unless it is resumed. If `given` is empty, it stores no conditions
-    until it is first played. With `keep_open`, only an operator can finalize it.
+    until it is first played. With `keep_open`, only an operator can finalize it. The engines'
+    `max_parallel` may allow fewer games than requested. Raise `ConflictError` for rated games if
+    the pool has an open rated batch or an active rated run.
     """
     pool = request.find_pool()
     playability.resolve(pool, given, pool.engines.eligible(rated=request.rated))

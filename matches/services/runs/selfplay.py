@@ -71,7 +71,11 @@ class SelfPlayRequest(RunRequest):
 
 
 def engine_of(request: SelfPlayRequest) -> Engine:
-    """Check a request, and return the engine that plays its first chunk."""
+    """Check a request, and return the engine that plays its first chunk.
+
+    That is the named engine, or else the champion. Without either, it is the pool's only enabled
+    engine, unless the request follows the champion. Raise `ConflictError` if there is none.
+    """
     _require_coherent(request)
     pool = pools.resolve(request.pool, request.engine)
     if request.engine:

@@ -70,9 +70,11 @@ def file_of(run_id: int, number: int) -> tuple[str, BytesIO]:
 def store(run_id: int, worker: str, token: str, played: Played) -> None:
     """Store the `played` games as a shard, and end the lease `token` that `worker` holds.
 
-    A report for a lease that has ended is ignored. The chunk's unplayed games wait for the next
-    claim. Each forfeited or void game is replaced by a game with a new number, and so with another
-    opening. The run finishes when it has all its games.
+    The report is ignored if that lease was released or another claim has taken the chunk. A lease
+    that has only expired is still accepted, unless the run is over. The chunk's unplayed games wait
+    for the next claim. Each forfeited or void game is replaced by a game with a new number, and so
+    with another opening. The run finishes when it has all its games. Raise `InvalidError` if the
+    report's counts do not fit its content or the chunk.
     """
     distinct = len(set(played.fingerprints))
     if training_data.count_games(played.content) != played.games or distinct > played.games:

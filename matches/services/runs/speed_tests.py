@@ -233,7 +233,8 @@ def add_round(run_id: int, claimant: Claimant, number: int, measured: Round) -> 
     """Store `measured` as round `number`, counted from 0, and end the test if it is done.
 
     A round that is not the next one is ignored, so a report can be repeated. Return whether the
-    worker should measure another round.
+    worker should measure another round. If `claimant` has lost its lease, nothing is stored and the
+    result is False.
     """
     run = Run.objects.lock(run_id)
     if not _held_by(claimant).filter(pk=run_id).exists():
@@ -283,6 +284,10 @@ def fail(run_id: int, claimant: Claimant, why: str) -> None:
 
 
 def release(worker: str, token_prefix: str = "") -> None:
-    """End the worker's leases on speed tests, or only those whose token has `token_prefix`."""
+    """End the worker's leases on speed tests, or only those whose token has `token_prefix`.
+
+    Call this when the worker stops measuring. The next claim starts an unfinished test again from
+    its first round.
+    """
     held = SpeedTest.objects.filter(worker=worker, lease__startswith=token_prefix)
     held.exclude(lease="").update(lease="", lease_until=None)

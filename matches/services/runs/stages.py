@@ -256,8 +256,8 @@ def _result(slot: int, result: str, fault: str, termination: str, repeat: bool) 
 def close_gaps(stage: Stage) -> list[int]:
     """Move the complete uncounted pairs into consecutive slots, right after the counted ones.
 
-    Return the numbers that those pairs had before. All other uncounted games lose their slots. The
-    stage must have no unfinished games.
+    This lets a run that is being stopped count them. Return the numbers that those pairs had
+    before. All other uncounted games lose their slots. The stage must have no unfinished games.
     """
     behind = stage.matches.filter(slot__gte=stage.counted)
     games = behind.decided().order_by("slot")

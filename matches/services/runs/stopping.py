@@ -17,6 +17,8 @@ def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
     """Finish a run early, and return the effects on the ledger.
 
     Unfinished games are aborted. Games that have a result count, and are rated if the run is.
+    Batches that an operator was holding open are released. A tuning also registers its engine if
+    one was asked for, or fails instead of finishing if its games cannot be trusted.
     """
     kind = kinds.of(Run.objects.numbered(run_id))
     kind.prepare_to_stop()
@@ -36,9 +38,10 @@ def stop(run_id: int, *, reason: str = "", mode: Mode = Mode.APPLY, actor: Actor
 def extend(run_id: int, games: int, owner: RunOwner, *, actor: Actor) -> Run:
     """Reopen a finished experiment for `games` more games, and return its run.
 
-    The experiment continues from its state. A fixed-length test may get more than `games`, with a
-    note that says so. Raise `ConflictError` if the run cannot be extended, as when a comparison has
-    passed or failed.
+    Its verdict is cleared, and it continues from its state. If a tuning gets more tuning games, the
+    tests that followed start again. A fixed-length test may get more than `games`, with a note that
+    says so. Raise `ConflictError` if the run cannot be extended, as when a comparison has passed or
+    failed.
     """
     require_pairs(games)
     require_within_limit(games)

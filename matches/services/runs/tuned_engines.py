@@ -14,7 +14,8 @@ from registry.services.specs import EngineSpec, inherit
 def draft(run: Run, engine_id: str) -> engines.Draft:
     """Return an unsaved copy of the tuned engine under `engine_id`. `save` adds the values.
 
-    This hashes files, so call it without a lock.
+    This hashes files, so call it without a lock. Raise an `ArenaError` if `engine_id` is taken, or
+    if the tuned engine's files have changed.
     """
     engines.require_new_id(engine_id)
     tuned = Engine.objects.named(run.tuner.engine)

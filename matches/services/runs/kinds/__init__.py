@@ -294,7 +294,8 @@ class RunKind:
         """Return whether the run has games to play without the engines in `run.left_out`.
 
         This is called after an engine is added to that list, for instance because it keeps voiding
-        games. False makes the run fail.
+        games. False makes the run fail. By default, any match between two other engines is enough,
+        even a finished one.
         """
         theirs = Q(white__in=self.run.left_out) | Q(black__in=self.run.left_out)
         return self.run.matches.exclude(theirs).exists()

@@ -69,8 +69,8 @@ class RatingRun(PairedWaves):
     def prepare(self) -> None:
         """Fill the next waves from the queue of pairs, after a new fit if one is needed.
 
-        A fit is needed if the queue is too short, players are lacking, or the run may be done.
-        Raise `ConflictError` if players are lacking and the target error is not reached.
+        A fit is needed if the queue is too short, too few engines can play, or the run may be done.
+        Raise `ConflictError` if too few can play and the target error is not reached.
         """
         run, plan = self.run, self._plan()
         self._seen = (run.waves, run.scheduled)
@@ -218,7 +218,10 @@ class RatingRun(PairedWaves):
         )
 
     def _look_ahead(self, plan: RatingPlan) -> "Forecast":
-        """Fit the ratings, and return the best pairs to play next and the games still needed."""
+        """Fit the ratings, and return the best pairs to play next and the games still needed.
+
+        Raise `ConflictError` if the run has left out every engine that the user named to be rated.
+        """
         from matches.services.ledger import forecast  # noqa: PLC0415 (numpy is slow to import)
 
         run, pool = self.run, self.run.pool

@@ -117,7 +117,11 @@ class ScreenRun(ComparisonRun):
         return bool(is_over) or super().is_due(pool)
 
     def prepare(self) -> None:
-        """Make the git merges that the next pairs need, or draft the final merged engine."""
+        """Make the git merges that the next pairs need, or draft the final merged engine.
+
+        Patches that cannot be merged raise no error: `count` reports them to the experiment. Raise
+        `ConflictError` if the base itself cannot be read.
+        """
         run, screen = self.run, self.run.screen
         if not self.is_screening:
             return
@@ -152,7 +156,11 @@ class ScreenRun(ComparisonRun):
         return more or self._has_merged or plans != self.run.screen.state.plans
 
     def to_replay(self, stage: Stage) -> list[Match]:
-        """Return the games to replay. Screening skips counted games and broken patches' games."""
+        """Return the games to replay.
+
+        While screening, games that were counted already are not replayed, and lose their slots. Nor
+        are games that `_is_hopeless` blames on their patches.
+        """
         if not self.is_screening:
             return super().to_replay(stage)
         # A counted result stays in the scores even if it is aborted, so it is not replayed.

@@ -171,7 +171,10 @@ class TuningRun(ComparisonRun):
                 self._draft = error
 
     def _is_prepared(self) -> bool:
-        """Return whether the values are final, and their engine is ready to be saved."""
+        """Return whether the values are final, and their engine is ready to be saved.
+
+        It is also ready if none is to be registered, or if drafting it has failed.
+        """
         tuner = self.run.tuner
         is_fitted = not isinstance(tuner, ModelTuner) or tuner.is_fitted or self.run.stopped_early
         return is_fitted and bool(self._draft or not self.run.tuning.register)
@@ -206,7 +209,8 @@ class TuningRun(ComparisonRun):
     def conclude(self, verdict: Verdict) -> bool:
         """Finish the run. In the tuning stage, also register the new engine if one was asked for.
 
-        Return False if `prepare` must first make the final fit or draft that engine.
+        Return False if `prepare` must first make the final fit or draft that engine. If the engine
+        cannot be registered, the run still finishes, and its message says why.
         """
         if not self.is_tuning:
             return super().conclude(verdict)
@@ -307,7 +311,8 @@ class TuningRun(ComparisonRun):
     def _queue_tests_again(self) -> None:
         """Reset and queue the test stages, because new values need new games.
 
-        The old games stay in the run, without their slots.
+        The tests' scores and the run's `Gate` row are erased, and the last result is kept as a
+        note. The old games stay in the run, but lose their slots and leave the fit.
         """
         run = self.run
         run.note(
