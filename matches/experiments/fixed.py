@@ -69,8 +69,9 @@ class FixedRule(StrengthTest):
     def would_pass(self, pairs: Sequence[int]) -> bool:
         """Return whether the pentanomial counts `pairs`, which are part of the test, pass alone.
 
-        A smaller sample needs a higher win rate, so that luck passes it no more often than luck
-        passes the whole test. Return False for a sample that is too small; see `FEWEST_GAMES`.
+        `doubt` calls this with the pairs in which the base did not forfeit. A smaller sample needs
+        a higher win rate, so that luck passes it no more often than luck passes the whole test.
+        Return False for a sample that is too small; see `FEWEST_GAMES`.
         """
         games = 2 * sum(pairs)
         if games < min(FEWEST_GAMES, self.games / 2):

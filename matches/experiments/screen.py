@@ -126,7 +126,8 @@ class Progress:
     """The search for the patches that made a side fail to merge, build or start, if one is
     running."""
     unexplained: list[str] = field(default_factory=list)
-    """The causes of the failures that no trial could reproduce, since the last complete round."""
+    """The causes of the failures that no trial could reproduce, since the last complete round.
+    Too many of them make the run fail."""
     pairs: int = 0
     """The number of pairs that have been counted."""
     plans: int = 0
@@ -286,7 +287,9 @@ class Screen(Experiment):
     def _count_trial(self, number: int, crashed: list[bool]) -> None:
         """Record the outcome of the plan's trial `number`, and make a new plan after the last.
 
-        `crashed` says whether the first side crashed, and whether the second did.
+        `crashed` says whether the first side crashed, and whether the second did. A crash counts
+        only in a patch's first trials. The trial of the final merge sets `merged`, with which the
+        screen passes.
         """
         state, patches = self.state, self.state.trials[number]
         is_last = number + 1 == len(state.trials)
@@ -303,8 +306,9 @@ class Screen(Experiment):
     def _count_row(self, number: int, result: PairResult, crashed: list[bool]) -> None:
         """Add the result of the matrix's pair `number` to the score of each undecided patch.
 
-        `crashed` says whether the first side crashed, and whether the second did. At the end of a
-        round, check each patch for a verdict. Make a new plan if one is needed.
+        `crashed` says whether the first side crashed, and whether the second did. A pair with a
+        crash enters no score, and is only evidence about the crash's cause. At the end of a round,
+        check each patch for a verdict. Make a new plan if one is needed.
         """
         state, sides = self.state, self._sides(number)
         if any(crashed):
@@ -410,7 +414,8 @@ class Screen(Experiment):
 
         The first of these that applies is chosen: the next trial of a search for a failure's cause,
         the first trials of untried patches, a matrix of undecided patches, and a trial of the final
-        merge. If none applies, the plan is empty and the screen has its verdict.
+        merge. If none applies, the plan is empty and the screen has its verdict. The driver then
+        withdraws the old plan's uncounted pairs.
         """
         state = self.state
         in_play, state.is_trying = state.playing, False
@@ -493,13 +498,16 @@ class Screen(Experiment):
 
     @property
     def keeps_crashing(self) -> bool:
-        """Whether most pairs of the current plan keep crashing, with no patch to blame."""
+        """Whether most pairs of the current plan keep crashing, with no patch to blame.
+
+        The screen then ends as inconclusive, and cannot be extended.
+        """
         crashed, played = self.state.crashed_pairs, self.state.pairs - self.state.first_pair
         return crashed >= UNEXPLAINED_CRASHES and 2 * crashed > played
 
     @property
     def is_untestable(self) -> bool:
-        """Whether every patch has been skipped."""
+        """Whether every patch has been skipped, which makes the run fail."""
         return len(self.having(SKIPPED)) == len(self.patches)
 
     @property

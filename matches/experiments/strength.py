@@ -109,7 +109,10 @@ class Score:
         return normalized_estimate(self.pentanomial) if any(self.pentanomial) else None
 
     def add(self, pair: PairResult) -> None:
-        """Count the two games of a pair whose first player was the new side."""
+        """Count the two games of a pair whose first player was the new side.
+
+        A pair of two repeats stays out of `pentanomial`. `llr` is not updated.
+        """
         for game in pair:
             self.wins += game.half_points == 2
             self.draws += game.half_points == 1
@@ -232,9 +235,10 @@ class StrengthTest(Experiment):
     def doubt(self) -> str:
         """A sentence that says why forfeits spoil the pass or fail, or "" if they do not.
 
-        A forfeit normally counts as a loss, but there are two exceptions. No verdict is safe if the
-        new side crashes much more often than the base. And a pass must not depend on the base's
-        forfeits. `allow_forfeits` turns both checks off.
+        Such a doubt makes the test inconclusive. It is also "" until `decide` gives a pass or a
+        fail. A forfeit normally counts as a loss, but there are two exceptions. No verdict is safe
+        if the new side crashes much more often than the base. And a pass must not depend on the
+        base's forfeits. `allow_forfeits` turns both checks off.
         """
         (new, base), score, reached = self.names, self.state, self.decide()
         if self.allow_forfeits or not reached or reached.name not in (PASSED, FAILED):

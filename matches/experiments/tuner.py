@@ -91,7 +91,7 @@ class ModelState(TuningState):
 class ModelTuner(Tuner):
     """A tuner that estimates each parameter's best value by fitting a model to all results.
 
-    `tell` only adds to the sums. The caller must call `refit` and `adopt` whenever `is_fit_due`.
+    `tell` never refits the model. The caller must call `refit` and `adopt` whenever `is_fit_due`.
     """
 
     METHOD, TRACE_POINTS = "model", 64

@@ -85,12 +85,18 @@ class Failures:
 
     @property
     def are_usual(self) -> bool:
-        """Whether most of the recent games were forfeited."""
+        """Whether most of the recent games were forfeited.
+
+        The tuner then varies fewer parameters at once, to find the one that is to blame.
+        """
         return self.recent_share > USUAL_SHARE
 
     @property
     def fails_unvaried(self) -> bool:
-        """Whether the engine keeps failing even in pairs in which no parameter is varied."""
+        """Whether the engine keeps failing even in pairs in which no parameter is varied.
+
+        No narrowing can cure that, so the run fails if nearly all its latest games are forfeits.
+        """
         return self.failed_controls >= FAILED_CONTROLS
 
     def bounds(self, parameters: Sequence[Parameter]) -> list[tuple[float, float]]:
@@ -101,7 +107,10 @@ class Failures:
         return bounds
 
     def tell(self, parameters: Sequence[Parameter], result: PairResult) -> None:
-        """Count the forfeits in a pair's `result`, and narrow a range if their cause is clear."""
+        """Count the forfeits in a pair's `result`, and narrow a range if their cause is clear.
+
+        A pair with a forfeit is ignored if it played a value that has since been cut from a range.
+        """
         forfeited = [game for game in result if game.first_forfeited or game.second_forfeited]
         first, second = (forfeited or result)[0].values
         if forfeited and not self._are_allowed(parameters, first, second):
