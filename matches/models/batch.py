@@ -37,7 +37,8 @@ class BatchQuerySet(NumberedQuerySet["Batch"]):
     def rated_lock_holder(self, pool_id: int) -> "Batch | None":
         """Return the batch that holds the pool's rated lock, or None if the lock is free.
 
-        The holder is the pool's oldest rated batch that is open or queued.
+        The holder is the pool's oldest rated batch that is open or queued. The pool's other rated
+        batches wait for it, so that Elo changes apply in order.
         """
         return self.live().filter(pool=pool_id, rated=True).first()
 
@@ -125,7 +126,10 @@ class Batch(Group):
             raise ConflictError(f"{self} is cancelled already. Schedule new games instead.")
 
     def close(self, status: Group.Status) -> None:
-        """Save the batch as finalized or cancelled, and log an event. No rating changes."""
+        """Save the batch as finalized or cancelled, and log an event.
+
+        Its matches and the ratings are not changed. `services.ledger.closing` does that.
+        """
         Batch.objects.close([self], status)
 
 

@@ -11,7 +11,7 @@ class Gate(models.Model):
     """The new and the base engine of a gate or a comparison.
 
     For a gate, the row also records the candidate's change of Elo and whether it became champion. A
-    screen gets a row when the test that confirms its merge begins.
+    screen or a tuning gets a row only when the test of its merge or its values begins.
     """
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="gate")

@@ -169,7 +169,10 @@ class MatchQuerySet(NumberedQuerySet["Match"]):
         return list(Engine.objects.filter(playing))
 
     def locked(self) -> list["Match"]:
-        """Lock these matches' rows until the transaction ends, and return them in ID order."""
+        """Lock these matches' rows until the transaction ends, and return them in ID order.
+
+        Call it in a transaction. Unlike `lock`, it does not lock their pool.
+        """
         return list(self.select_for_update(no_key=True, of=("self",)).order_by("id"))
 
     def lock(self, number: int) -> "Match":
@@ -250,6 +253,9 @@ class Match(models.Model):
     """One game between two engines, from being scheduled until it has a result.
 
     There is no separate queue: workers claim the rows whose status is `SCHEDULED`.
+
+    A match is `altered` if an experiment has given its sides roles, such as `new` and `base`,
+    because they have other options, odds or patches than the registered engines, or are one engine.
     """
 
     class Status(models.TextChoices):
@@ -427,8 +433,9 @@ class Match(models.Model):
     def in_fit(self) -> bool:
         """Whether the fitted ratings use this game.
 
-        The game must be `evidence` and not excluded. A game of a stage counts only once the stage
-        has ended without a pass.
+        The game must not be excluded, and must be `evidence`: completed, not of the kind `UNRATED`,
+        not between merged engines, and the one that is chosen among its repeats. A game of a stage
+        counts only once the stage has ended without a pass.
         """
         return self.evidence and not self.exclusion and (not self.stage_id or self.stage.in_fit)  # type: ignore[union-attr]
 
@@ -436,7 +443,8 @@ class Match(models.Model):
     def day(self) -> date:
         """The day on which the game was played, in UTC.
 
-        For an imported game without a date, this is the day of the import.
+        For an imported game without a date, this is the day of the import. For a match without a
+        result yet, it is the day on which it was scheduled.
         """
         return self.played_on or (self.reported_at or self.scheduled_at).astimezone(UTC).date()
 
@@ -446,7 +454,7 @@ class Match(models.Model):
 
     @property
     def group(self) -> Batch | Stage | None:
-        """The batch or stage that holds the match's conditions and book. None for an import."""
+        """The batch or stage that holds the match's conditions and book. None for a PGN import."""
         return self.batch or self.stage
 
     @property
@@ -461,7 +469,8 @@ class Match(models.Model):
     def group_status(self) -> str:
         """The status of the match's batch or stage.
 
-        It is "finalized" for an imported game, and for a game played before its stage was extended.
+        It is "finalized" for a game imported from PGN, and for a game played before its stage was
+        extended.
         """
         if not self.group or (self.stage and self.pk <= self.stage.last_final_match):
             return Batch.Status.FINALIZED
@@ -471,8 +480,8 @@ class Match(models.Model):
     def is_open(self) -> bool:
         """Whether the match can still be played, corrected or aborted.
 
-        It can while its batch or stage is open or queued, because nothing depends on its result
-        yet.
+        It can while its batch or stage is open or queued, with an exception that is not checked
+        here: in a stage whose experiment sets `ADAPTS`, no result can be corrected.
         """
         return self.group_status in Batch.LIVE
 
@@ -506,10 +515,11 @@ class Match(models.Model):
 
     @property
     def blamed_patches(self) -> list[int]:
-        """The numbers of the screen's patches that may have made this game void.
+        """The indexes in `Screen.patches` of the patches that may have made this game void.
 
         They are the patches of the side at fault, or of both sides if neither is. The list is empty
-        if the game is not void, or is void because of a changed file or a dispute.
+        if the game is not void, or is void because of a changed file or a dispute. A void with such
+        patches is not held against the engine.
         """
         no_patch_to_blame = (Termination.ARTIFACT_CHANGED, Termination.DISPUTED)
         if self.status != self.Status.VOID or self.termination in no_patch_to_blame:
@@ -519,7 +529,10 @@ class Match(models.Model):
 
     @property
     def is_void_by_its_values(self) -> bool:
-        """Whether this is a tuning's void game that the faulty side's tuned values may explain."""
+        """Whether this is a tuning's void game that the faulty side's tuned values may explain.
+
+        Such a void is not held against the engine, and the game is replayed with the start values.
+        """
         if self.status != self.Status.VOID or not self.fault or not self.altered:
             return False
         return self.setup[self.fault]["role"] in (PLUS, MINUS) and self.termination not in (

@@ -78,7 +78,7 @@ class Playable(NamedTuple):
     """The roles of a screen's sides whose matches are left out."""
     plain: bool
     """Whether to leave out matches with an altered side, or with an engine that needs a build or
-    has a search limit of its own."""
+    has a search limit of its own. An outside controller may be unable to play those."""
 
 
 def waiting(reach: Reach, *, of_first_run: int | None = None) -> list[Waiting]:
@@ -127,7 +127,10 @@ def _batches_without_run() -> QuerySet[Batch, Any]:
 
 
 def self_playing(reach: Reach) -> list[tuple[Waiting, str]]:
-    """Return each self-play run within `reach` that has games to lease, with its engine's ID."""
+    """Return each self-play run within `reach` that has games to lease, with its engine's ID.
+
+    A run is left out while its engine is disabled or stateful.
+    """
     return [
         (Waiting(run, None, *rest), engine_id)
         for engine_id, _, pool, game, run, *rest in _self_playing_runs(reach)
@@ -149,7 +152,8 @@ def _self_playing_runs(reach: Reach) -> QuerySet[Run, Any]:
 def overlapping(reach: Reach) -> list[tuple[int, int]]:
     """Return `(pool ID, run ID)` for each run within `reach` that may start a wave early.
 
-    Such a run holds the rated lock, allows its waves to overlap, and has games left to schedule.
+    Early means before the current wave has ended. Such a run has the pool's open rated batch,
+    allows its waves to overlap, and has games left to schedule.
     """
     rows = _overlapping_runs(reach)
     return [(pool, run) for pool, run, name, game in rows if reach.serves(name, game)]
@@ -203,7 +207,10 @@ def scheduled_in(among: Playable) -> QuerySet[Match]:
 
 
 def is_second_half() -> Exists:
-    """Return a filter for matches that are the second game of a pair whose first is running."""
+    """Return a filter for matches that are the second game of a pair whose first is running.
+
+    A claim prefers other matches, so that one worker plays both games of a pair.
+    """
     running = Match.objects.filter(run=OuterRef("run"), status=Match.Status.RUNNING)
     # Setting a slot's lowest bit gives the second slot of its pair.
     return Exists(running.filter(Exact(F("slot").bitor(1), OuterRef("slot"))))

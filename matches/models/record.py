@@ -76,7 +76,7 @@ class GameRecord(models.Model):
     def replace_pgn(self, text: str) -> None:
         """Replace the game's text with `text`, which may be empty, and keep the metrics.
 
-        The caller saves the record.
+        This discards the scoresheet. The caller saves the record.
         """
         self.given_metrics, self.sheet = self.metrics, ""
         self.pgn = self.given_pgn = text

@@ -72,7 +72,8 @@ class RunQuerySet(NumberedQuerySet["Run"]):
     def waiting_for_rated_lock(self, pool_id: int, kinds: Collection[str]) -> Self:
         """Keep the pool's active rated runs of `kinds` that have games left to schedule.
 
-        They are sorted as by `in_turn`, which is the order in which they get the rated lock.
+        They are sorted as by `in_turn`, which is the order in which they get the rated lock: the
+        right to have the pool's only open rated batch.
         """
         lacking = self.active_rated(pool_id).filter(scheduled__lt=F("games"), kind__in=kinds)
         return lacking.order_by(*_TURN_ORDER)
@@ -242,7 +243,10 @@ class Run(models.Model):
 
     @property
     def stage(self) -> "Stage":
-        """The current stage of an experiment: the last one that has begun."""
+        """The current stage of an experiment: the last one that has begun.
+
+        Any other run has no stages, and raises IndexError.
+        """
         return [stage for stage in self.stages if stage.status != stage.Status.QUEUED][-1]
 
     @property
@@ -408,7 +412,8 @@ class Run(models.Model):
     def activate(self) -> None:
         """Make the run active again, and clear why and when it stopped.
 
-        The caller sets `owner` and saves. Raise ConflictError if the run is finished or aborted.
+        This also resets `seconds_used`, by which runs share the workers. The caller sets `owner`
+        and saves. Raise ConflictError if the run is finished or aborted.
         """
         self.require_transition(self.Status.ACTIVE)
         self.status, self.notice, self.ended_at = self.Status.ACTIVE, Notice(""), None
@@ -427,9 +432,9 @@ class Run(models.Model):
     def stop(self, status: Status, why: str | Notice = "") -> None:
         """Save the run as paused, interrupted, broken, finished or aborted, and log an event.
 
-        `why` becomes the run's notice, and its owner is cleared. The caller holds the pool's lock,
-        in the transaction that the event belongs to. Raise ConflictError if the run cannot change
-        to `status`.
+        `why` becomes the run's notice, and its owner is cleared. Its matches, batches and stages
+        are not changed. The caller holds the pool's lock, in the transaction that the event belongs
+        to. Raise ConflictError if the run cannot change to `status`.
         """
         self.require_transition(status)
         self.status, self.notice = status, why if isinstance(why, Notice) else Notice(why)

@@ -10,7 +10,8 @@ from django.db import connection, transaction
 def snapshot() -> Iterator[None]:
     """Run the `with` block in a read transaction, so that all its queries see the same data.
 
-    It blocks no writer. Inside another transaction, it does nothing.
+    It blocks no writer. Do not write in the block: PostgreSQL refuses that, and SQLite silently
+    rolls it back. Inside another transaction, it does nothing.
     """
     if connection.in_atomic_block or getattr(connection.connection, "in_transaction", False):
         yield

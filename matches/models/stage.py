@@ -27,6 +27,7 @@ class StageQuerySet(NumberedQuerySet["Stage"]):
         """Reset these stages' experiments, so that the driver replays all results into them.
 
         No game is played again: the driver calls `tell` for each stored pair, from the first.
+        Unlike `rewind_for`, this also resets closed stages, and experiments that set `ADAPTS`.
         """
         self.update(counted=0, state={}, trace=[])
 
@@ -109,7 +110,8 @@ class Stage(Group):
     def verdict(self) -> str:
         """The stage's verdict, or an empty string if it has none yet.
 
-        The current stage has its run's verdict. Every earlier stage has passed.
+        The current stage has its run's verdict. That stays empty if the stage only measures. Every
+        earlier stage has passed.
         """
         if self.number == self.run.stage.number:
             return self.run.verdict
