@@ -22,11 +22,12 @@ def plan(
     strategy: str | None = None,
     seed: int = 0,
 ) -> list[Pairing]:
-    """Return the pairings of the next `count` games, or fewer if the players' caps run out.
+    """Return the pairings of the next `count` games, or fewer if too few players are left.
 
-    With a `focus`, that engine plays in every game, and `strategy` names how its opponents are
-    chosen (by default `adaptive`). Without one, the players with the fewest games are paired.
-    `seed` decides ties, so equal arguments give equal pairings.
+    A player drops out once it has `Player.cap` of these games. With a `focus`, that engine plays in
+    every game, and `strategy` names how its opponents are chosen (by default `adaptive`). Without
+    one, the players with the fewest games are paired. `seed` decides ties, so equal arguments give
+    equal pairings.
     """
     wave = Wave(players, meetings, seed)
     pairs = STRATEGIES[strategy or "adaptive"](wave, focus) if focus else everyone.pairs(wave)

@@ -22,9 +22,10 @@ Elo."""
 
 
 def pairs(wave: Wave, focus: str) -> Iterator[tuple[str, str]]:
-    """Yield `(focus, opponent)` for each next game, until the players' caps leave none.
+    """Yield `(focus, opponent)` for each next game, choosing close and established opponents.
 
-    The caller must add each game to `wave` before it takes the next.
+    The caller must add each game to `wave` before it takes the next. The games end when the focus,
+    or every opponent, has the most games that `Player.cap` allows in one wave.
     """
     rating = wave.players[focus].rating
     above = [id for id, player in wave.players.items() if player.rating > rating]

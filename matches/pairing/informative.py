@@ -1,6 +1,7 @@
 """Chooses the pairs of games that most reduce the summed variance of the wanted ratings.
 
-A pair is two games between engines i and j, one with each colour. Ratings are in natural log-odds.
+The wanted ratings are those that a rating run is asked to make precise. A pair is two games between
+engines i and j, one with each colour. Ratings are in natural log-odds.
 
     r                               the ratings
     C                               the ratings' covariance matrix
@@ -89,7 +90,11 @@ class Planner:
         return int(self.first[place]), int(self.second[place])
 
     def add(self, i: int, j: int) -> float:
-        """Update the plan for a pair of games between `i` and `j`, and return its information w."""
+        """Allow for a pair of games between `i` and `j`, so that later choices build on it.
+
+        Call this for each pair that is taken, because `best` records nothing. Return the pair's
+        information w.
+        """
         column, shrink, weight = downdate(self.ratings, self.covariance, i, j, 2)
         seen = column * self.wanted
         # `downdate` has already subtracted `shrink * column column'` from C. Adding that part back
@@ -135,7 +140,10 @@ def downdate(
 
 
 def least_variances(covariance: Vector, playable: Mask) -> Vector:
-    """Return each rating's remaining variance after endless games of the `playable` pairs."""
+    """Return each rating's remaining variance after endless games of the `playable` pairs.
+
+    A target error that needs a smaller variance cannot be reached.
+    """
     label = components(playable)
     followers = np.flatnonzero(label != np.arange(len(label)))
     shared = covariance[:, followers] - covariance[:, label[followers]]
