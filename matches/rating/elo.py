@@ -66,5 +66,8 @@ def most_games(pairs: Iterable[tuple[str, str]]) -> int:
 
 
 def default_k(games: int) -> float:
-    """Return the default K-factor for a batch whose busiest engine plays `games` games."""
+    """Return the default K-factor for a batch whose busiest engine plays `games` games.
+
+    That is `STANDARD_K`, or less in a large batch, whose summed changes would overshoot.
+    """
     return min(STANDARD_K, DEFAULT_K_BUDGET / max(games, 1))

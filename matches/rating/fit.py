@@ -125,7 +125,8 @@ class Fit:
         """Return the probability that the engine `one` is stronger than the engine `other`.
 
         That is the likelihood of superiority. Return None if the two engines are in different
-        groups, or if the fit has no `gap_errors`.
+        groups, or if the fit has no `gap_errors`. Raise KeyError if either engine has no rating in
+        the fit.
         """
         upper, lower = self.ratings[one], self.ratings[other]
         if upper.group != lower.group or self.gap_errors is None:
@@ -168,7 +169,10 @@ def fit(results: Results, starts: Mapping[str, float], anchors: Anchors | None =
 def solve(
     results: Results, starts: Mapping[str, float], anchors: Anchors | None = None
 ) -> Solution:
-    """Fit ratings as `fit` does, but return their covariance instead of filling in `gap_errors`."""
+    """Fit ratings as `fit` does, but return their covariance instead of filling in `gap_errors`.
+
+    Use it to plan further games, or where `Fit.los` is not needed: here that returns None.
+    """
     if not results.whites:
         return Solution(Fit({}), [], np.zeros((0, 0)), 1.0)
     games = _Games(results, anchors or {})
@@ -392,7 +396,7 @@ def _solve(games: _Games) -> tuple[Vector, Vector]:
     """Return the fitted `theta` and its covariance.
 
     The leverages and the ratings depend on each other, so they are updated in turn until the
-    ratings settle.
+    ratings settle. After `MAX_ROUNDS`, the result is returned even if they have not.
     """
     theta = _rough_fit(games) if games.size > SMALL_MATRIX else np.zeros(games.size)
     is_rough = bool(theta.any())

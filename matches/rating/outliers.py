@@ -59,8 +59,9 @@ class Rates:
 def compare(history: Sequence[Game]) -> Rates:
     """Return the fault rates of one machine and of the others, from the games in `history`.
 
-    `history` has the oldest game first. The machine's games count from its first fault on. Each is
-    expected to fail as often as the games of its less reliable player do on other machines.
+    `history` has the oldest game first. The machine's games count from its first fault on, and only
+    if their players have also played elsewhere. Each is expected to fail as often as the games of
+    its less reliable player do on other machines.
 
     The other machines' games from before that fault never lower the expectation. Otherwise an
     engine that breaks everywhere at once would get each machine blamed in turn.
