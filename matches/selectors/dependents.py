@@ -9,7 +9,8 @@ from registry.models import Engine
 def held_up_by(run: Run) -> list[Run]:
     """Return the pool's other active rated runs that would have to wait if `run` were paused.
 
-    They wait if `run` has a rated batch with scheduled games, because it keeps the rated lock.
+    They wait if `run` has a rated batch with scheduled games, because a pool plays only one rated
+    batch at a time, and a paused run keeps its place.
     """
     own = Batch.objects.live().filter(run=run, rated=True)
     if not Match.objects.filter(batch__in=list(own), status=Match.Status.SCHEDULED).exists():

@@ -41,7 +41,8 @@ class Follower:
         """Reload the run, and return what has happened since the previous call.
 
         The run is read first, so every game and batch that its state reflects is in this result or
-        an earlier one.
+        an earlier one. The first call also returns the run's earlier notes, except for the first
+        `notes_reported`.
         """
         run = Run.objects.select_related("pool").get(pk=self.run.pk)
         notes, self.notes_reported = run.notes[self.notes_reported :], len(run.notes)

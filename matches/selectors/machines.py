@@ -58,7 +58,10 @@ class Machine:
 
 
 def of(stage: Stage) -> list[Machine]:
-    """Return the machines that played the stage's counted games, the busiest first."""
+    """Return the machines that played the stage's counted games, the busiest first.
+
+    Each has its speed and its `outlier` remark filled in. Void games are left out.
+    """
     games = stage.matches.valid().filter(slot__lt=stage.counted)
     groups = games.values_list("worker", F("slot") % 2, "result", "fault").order_by()
     totals = (Count("pk"), Sum("time_factor", default=0.0), Count("time_factor"), Max("pk"))

@@ -63,7 +63,11 @@ def games_of_pool(pool: Pool) -> list[Source]:
 
 
 def games_of_engine(engine_id: str) -> list[Source]:
-    """Return the sources of an engine's games: one for each colour and each of its merged IDs."""
+    """Return the queries with which `latest` pages through an engine's games.
+
+    There is one for each colour and each of its merged IDs. They include private games, which
+    `SHOWN_GAMES` filters out.
+    """
     ids = Engine.objects.with_merged(engine_id)
     return [Match.objects.filter(**{side: id}) for id in ids for side in ("white", "black")]
 
@@ -85,7 +89,7 @@ def latest(
 
     The IDs are at least `oldest` and below `before`. Pages go by ID and not by offset, so the last
     page costs as much as the first. With `is_bounded`, a page ends after `WINDOW` rows of any
-    source, even if it is not full.
+    source, even if it is not full. So an empty page is the last one only if its `older` is None.
     """
     below = {} if before is None else {"pk__lt": before}
     ids = [rows.filter(**below).order_by("-pk").values_list("pk", flat=True) for rows in sources]

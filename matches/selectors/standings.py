@@ -102,7 +102,7 @@ class Leaderboard:
     rows: list[Standing]
     fit: "Fit"
     hidden: int = 0
-    """How many engines are left out of `rows`."""
+    """How many rows the `View` filters or `around` have removed."""
     since: date | None = None
 
     def around(self, run: Run) -> "Leaderboard":
@@ -178,6 +178,10 @@ def leaderboard(
     A caller that has the `rating_list` already passes that instead. `sort` is one of `SORT_ORDERS`,
     and `view` filters the rows. Rating changes count from `view.since`, or else from the pool's
     `changes_since`.
+
+    Without `conditions`, the list is the pool's own if it has games, and otherwise the largest.
+    Raise NotFoundError if they match no list, or several. An engine that was merged into another
+    has no row.
     """
     view = view or View()
     since = dates.parse(view.since) if view.since else pool.changes_since
@@ -237,13 +241,19 @@ def _with_changes(
 
 
 def after(run: Run) -> Leaderboard:
-    """Return the leaderboard of the rating list that the games of a rated `run` count in."""
+    """Return the leaderboard of the rating list that the games of a rated `run` count in.
+
+    While that list has no games in the fit, the pool's usual leaderboard may be returned instead.
+    """
     key = lists.key_for(run.pool, run.played_under)
     return leaderboard(run.pool, conditions_of(run.pool, key))
 
 
 def conditions_of(pool: Pool, key: str | None) -> Given | None:
-    """Return the conditions of the pool's rating list with `key`, or None if there is none."""
+    """Return the conditions of the pool's rating list with `key`, or None if there is none.
+
+    Apart from the pool's own list, only lists with games in the fit are found.
+    """
     return next((found.conditions for found in rating_lists(pool) if found.key == key), None)
 
 
@@ -251,7 +261,7 @@ def standing(engine: Engine) -> tuple[Standing, list[RatingList]]:
     """Return the engine's leaderboard row, and the other rating lists in which it has games.
 
     The row is from the pool's own list if the engine has games there, and otherwise from the list
-    in which it has the most.
+    in which it has the most. Its `rank`, `los` and `change` are not filled in.
     """
     choice = lists.choose(engine.pool, _sizes(_results(engine.pool, [Ledger.FIT], engine.pk)))
     found = fit(engine.pool, choice.shown)
@@ -280,7 +290,8 @@ def playing_on(engine: Engine) -> str:
 def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit":
     """Return the fitted ratings of `rating_list`, cached until the pool's games or anchors change.
 
-    With `before`, only the games played before that day count. See also `allow_stale_fit`.
+    With `before`, only the games played before that day count. If `allow_stale_fit` is set, a large
+    pool's fit may be outdated or empty, and is then marked as `updating`.
     """
     stamp, anchors = Pool.objects.values_list("evidence_stamp", "anchors").get(pk=pool.pk)
     arguments = (pool, rating_list.keys, stamp, tuple(map(tuple, anchors)), before)
@@ -296,9 +307,10 @@ def fit(pool: Pool, rating_list: RatingList, before: date | None = None) -> "Fit
 
 
 def evidence(pool: Pool, keys: Sequence[str], before: date | None = None) -> "Results":
-    """Return the input for a fit: the pool's results by pair, under the stored list `keys`.
+    """Return the input for a fit: the pool's results by pair, in the list with these `keys`.
 
-    With `before`, only the games played before that day count. Merged engines count as one player.
+    `keys` is a `RatingList.keys`. With `before`, only the games played before that day count.
+    Merged engines count as one player.
     """
     from matches.rating.fit import Results  # noqa: PLC0415 (numpy is slow to import)
 
@@ -339,7 +351,8 @@ def crosstable(
     """Return the head-to-head results in the pool's rating list that `conditions` select.
 
     The games are those that the fit uses, or with `unrated` those of unrated runs and tests.
-    Excluded games are in neither. With `engine`, only that engine's results are returned.
+    Excluded games are in neither. With `engine`, only that engine's results are returned. Raise
+    NotFoundError if `conditions` match no list, or several.
     """
     if engine:
         engine = pool.merged_players().get(engine, engine)

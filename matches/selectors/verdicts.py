@@ -21,7 +21,8 @@ from registry.services import git_hosts
 def engines(stage: Stage) -> list[Engine]:
     """Return the engines that play in `stage`, each once.
 
-    For a gate or a comparison they come from the run's `Gate` row, which is usually preloaded.
+    If the run has a `Gate` row, which is usually preloaded, its two engines are returned for every
+    stage. So once a screen's merge is being tested, the first stage lists the merged engine too.
     """
     if gate := getattr(stage.run, "gate", None):
         return list(dict.fromkeys((gate.new, gate.base)))
