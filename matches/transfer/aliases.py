@@ -46,7 +46,8 @@ def targets(pool: Pool, new: Iterable[Pair]) -> dict[str, str]:
 def remember(pool: Pool, pairs: Sequence[Pair], run: Run | None = None) -> int:
     """Store the aliases in `pairs` for the pool, and return how many were new or changed.
 
-    If the import `run` is undone later, those are deleted with it.
+    If the import `run` is undone later, those are deleted with it. An alias that was stored already
+    no longer depends on any import. Raise InvalidError as `targets` does.
     """
     Pool.objects.lock(pool.pk)
     targets(pool, pairs)  # This refuses aliases that contradict each other.
@@ -69,7 +70,7 @@ def change(pool: Pool, add: Sequence[Pair], forget: Collection[str], *, actor: A
     """Delete the pool's aliases for the names in `forget`, and then store those in `add`.
 
     This affects only later imports: stored games keep their players. Raise NotFoundError if a name
-    in `forget` has no alias.
+    in `forget` has no alias. Raise InvalidError, and change nothing, if `targets` refuses `add`.
     """
     Pool.objects.lock(pool.pk)
     known = _latest(pool)

@@ -34,7 +34,9 @@ def import_paths(
     """Import the PGN files and folders at `paths` as one run, or one database of the old tool.
 
     The files are not changed. `pool` names the pool to import into, and None means the default.
-    `workdir` is used only for a database: its engines' relative commands and paths start there.
+    `workdir` is used only for a database: its engines' relative commands and paths start there. A
+    PGN file that fails its check is left out and listed in the result's `refused`, unless all fail,
+    which raises an error.
     """
     target = _target(pool)
     found, unread = folders.game_files(paths)

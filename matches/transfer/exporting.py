@@ -80,7 +80,10 @@ _PGN_COLUMNS = (
 
 
 def fitted(matches: MatchQuerySet, conditions: Given) -> MatchQuerySet:
-    """Return the `matches` that count in their pool's leaderboard at these `conditions`."""
+    """Return the `matches` that count in their pool's leaderboard at these `conditions`.
+
+    Raise NotFoundError if, in any of their pools, the conditions match no rating list or several.
+    """
     in_list = Q(pk__in=[])
     for pool in Pool.objects.filter(pk__in=matches.values("pool")):
         sizes = {found.key: found.games for found in standings.rating_lists(pool)}

@@ -16,7 +16,7 @@ from registry.models import Pool
 
 
 class Filing:
-    """Assigns the games of one import to rating lists, and counts them for the summary.
+    """Assigns the games of one import to rating lists, and counts them to tell the user.
 
     A game normally goes to the list of the time control and board that its tags state. With
     `one_list`, every game goes to the pool's own list.

@@ -50,7 +50,10 @@ def rows(database: sqlite3.Connection, table: str) -> sqlite3.Cursor:
 
 
 def identity(database: sqlite3.Connection) -> str:
-    """Return a hash of the database's rows, which copying or vacuuming the file does not change."""
+    """Return a hash of the database's rows, which copying or vacuuming the file does not change.
+
+    An import stores it, to recognize a database that was imported before.
+    """
     digest = hashlib.blake2b(digest_size=16)
     for table in TABLES:
         for row in rows(database, table):

@@ -30,10 +30,14 @@ from .filing import Filing
 def import_games(
     path: Path, pool: Pool, workdir: Path, actor: Actor, *, one_list: bool
 ) -> list[str | Notice]:
-    """Import the old tool's database at `path` into `pool`, and return the summary's lines.
+    """Import the old tool's database at `path` into `pool`, and return a report for the user.
 
     The engines' relative commands and paths are taken from `workdir`. With `one_list`, all games
-    count in the pool's own rating list. A database that was imported before adds nothing.
+    count in the pool's own rating list. A pool without a search limit gets the old tool's default
+    move time.
+
+    A database that was imported before, into any pool, adds nothing. Raise ConflictError, and
+    import nothing, if an engine's ID is taken or the pool would get a second open rated batch.
     """
     if not workdir.is_dir():
         another = Remedy("name another", "field", name="workdir")

@@ -237,8 +237,12 @@ def import_games(
 ) -> Imported:
     """Import the games of `files` into `pool` as one run, whose description is `name`.
 
-    Games that the pool has imported before are skipped. A file that fails its check is left out
-    entirely, and is listed in the result's `refused`. If every file fails, an error is raised.
+    This also stores new players, as disabled engines, and the request's aliases. Games that the
+    pool has imported before are skipped, but may move to another rating list; see `Filing.refile`.
+    If no game is new, there is no run.
+
+    A file that fails its check is left out entirely, and is listed in the result's `refused`. If
+    every file fails, an error is raised. An import that is cut short keeps the games stored so far.
     """
     with tempfile.TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as spool:
         importer = _Importer(files, name, spool, pool, request, progress)
@@ -387,7 +391,11 @@ class _Importer:
                 checked.names[game.variant, name] = _place(extent.name, game.line)
 
     def store(self, actor: Actor) -> list[str | Notice]:
-        """Store the spooled games that are new to the pool, and return the summary's lines."""
+        """Store the spooled games that are new to the pool, and return a report for the user.
+
+        This also stores the new players and aliases. Each chunk of games has its own transaction,
+        so an error leaves the earlier chunks stored.
+        """
         checked = self.checked
         remarks: list[str | Notice] = [*checked.remarks]
         played = variants.of_pool(self.pool, checked.variants)
@@ -603,7 +611,10 @@ def _may_be_tag(record: pgn.Game) -> bool:
 
 
 def _require_one_result(record: pgn.Game, part: str) -> None:
-    """Raise an error if the game's Result tag contradicts the result after its moves."""
+    """Raise an error if the game's Result tag contradicts the result after its moves.
+
+    The whole file is then refused, and not only this game.
+    """
     if scores.read(record.ending or "") not in (None, record.result):
         problem = (
             f"the Result tag says {record.tags['Result']}, but the moves end in {record.ending}."
@@ -651,7 +662,8 @@ def _add_games(
     """Insert `games` as matches of `run`, with their records, and add them to the tallies.
 
     `ids` maps player names to engine IDs. `merged` maps each merged engine to the one that it was
-    merged into. Return the inserted rows and the ID of the last match.
+    merged into. Return the inserted rows and the ID of the last match. The caller holds the pool's
+    lock. Raise ConflictError if a player has been deleted meanwhile.
     """
     pool, now = run.pool, timezone.now()
     today = now.astimezone(UTC).date()

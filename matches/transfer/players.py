@@ -82,7 +82,7 @@ class Players:
         """Store the new players among `names` as disabled engines.
 
         `names` are the players of games that are about to be stored. The caller holds the pool's
-        lock.
+        lock. Raise ConflictError if another pool has taken one of their IDs meanwhile.
         """
         self._in_new_games |= names
         new = {self.ids[name] for name in names} & self._unsaved

@@ -38,7 +38,9 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
     """Return the variant that `pool` plays, as PGN names it.
 
     If the pool's settings leave it open, the pool's first imported game decides. Failing that, the
-    most common variant in `in_file` does, which counts the games to be imported by variant.
+    most common variant in `in_file` does, which counts the games to be imported by variant. A pool
+    without a controller can become only 5D chess or an OpenSpiel game in that way, and otherwise
+    plays chess.
     """
     if pool.conditions.get("chess960"):
         return pgn.CHESS960
