@@ -88,6 +88,7 @@ def _configure(arguments: list[str]) -> list[str]:
     """Apply and remove `--pythonpath`, `--settings` and `--database`. Return the other words.
 
     The last two go into the environment, where the settings and the children of `serve` read them.
+    `--database` counts only if it comes before the command's name.
     """
     for word in arguments:
         if word != word.encode(errors="replace").decode():

@@ -29,8 +29,10 @@ _INCIDENTAL = ("auth.group", "registry.pool", "runner.worker")
 def restore(path: Path, *, actor: Actor) -> list[str]:
     """Verify the backup at `path`, load its tables in one transaction, and migrate them.
 
-    Return descriptions of the needed artifacts that are still missing from the store. Raise
-    ConflictError if the database is in use, and InvalidError if the file is damaged.
+    Its files go into the artifact store. A database with only groups, pools and workers counts as
+    unused, and loses those rows. Return descriptions of the needed artifacts that are still missing
+    from the store. Raise ConflictError if the database is in use, and InvalidError if the file is
+    damaged.
     """
     _require_empty()
     try:
@@ -110,7 +112,10 @@ def _schema_as_of(targets: list[tuple[str, str]]) -> Apps:
 
 @transaction.atomic
 def _load(archive: zipfile.ZipFile, backup_apps: Apps) -> None:
-    """Insert all rows of `archive`, using the models `backup_apps` of the backup's release."""
+    """Insert all rows of `archive`, using the models `backup_apps` of the backup's release.
+
+    The existing rows of the `_INCIDENTAL` models are deleted first.
+    """
     for label in _INCIDENTAL:
         backup_apps.get_model(label).objects.all().delete()
     for model in format.tables(backup_apps):

@@ -32,8 +32,9 @@ _MASKS: dict[str, dict[str, Callable[[str], str]]] = {
 def write(path: Path, *, actor: Actor) -> None:
     """Write a backup to `path`. The file appears only once it is complete.
 
-    An existing file is replaced only if it is a backup. If the store lacks needed artifacts, write
-    to `PATH.incomplete` instead and raise UnavailableError.
+    The passwords of repositories are masked in it. An existing file is replaced only if it is a
+    backup, and any other raises ConflictError. If the store lacks needed artifacts, write to
+    `PATH.incomplete` instead and raise UnavailableError.
     """
     if path.exists() and not _is_backup(path):
         raise ConflictError(f"{path} exists and is no backup, so it is kept. Choose another name.")

@@ -75,9 +75,9 @@ class Run:
     def wait(self, timeout: float | None = None) -> Self:
         """Block until the run has finished, and return it.
 
-        Raise RunFailedError if the run fails or is aborted. Raise TimeoutError after `timeout`
-        seconds, which does not stop the run. Warn if the outcome is doubtful, as when a test is
-        inconclusive or had forfeits.
+        A paused or interrupted run keeps this waiting. Raise RunFailedError if the run fails or is
+        aborted. Raise TimeoutError after `timeout` seconds, which does not stop the run. Warn if
+        the outcome is doubtful, as when a test is inconclusive or had forfeits.
         """
         started = time.monotonic()
         while self.refresh().status != "finished":
@@ -126,11 +126,18 @@ class Run:
         return self._act("stop", reason=reason)
 
     def abort(self, *, reason: str | None = None) -> Self:
-        """End the run now, discarding the results that are not rated yet. Return the run."""
+        """End the run for good, and return it.
+
+        This discards the results of its open batches or of its current stage. Aborting an import
+        deletes the imported games.
+        """
         return self._act("abort", reason=reason)
 
     def _act(self, action: str, **body: object) -> Self:
-        """POST `action` to the run's route, and return the refreshed run."""
+        """POST `action` to the run's route, and return the refreshed run.
+
+        Raise ConflictError for a gate that needed no games, because the site has no run for it.
+        """
         if self.run_id is None:
             raise ConflictError("It needed no games, so it has no run.")
         self._connection.act(f"runs/{self.run_id}/{action}/", **body)
@@ -151,7 +158,8 @@ class _RunWithVerdict(Run):
     def extend(self, games: int) -> Self:
         """Allow `games` more games, and return the run.
 
-        This continues a tuning, or a test or screen that ended without a verdict.
+        This continues a tuning, or a test or screen that ended without a verdict. A test of fixed
+        length may get more than `games`. Raise ConflictError if the run cannot be extended.
         """
         return self._act("extend", games=games)
 

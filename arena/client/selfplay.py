@@ -80,8 +80,9 @@ class SelfPlay(Run):
     def samples(self, *, after: int = 0) -> Iterator[Json]:
         """Yield each game as a dictionary as soon as its shard arrives, until the run is over.
 
-        Only one shard is in memory at a time. `after` skips the shards up to that number. If the
-        run fails or is aborted, raise RunFailedError after the last game.
+        Only one shard is in memory at a time. `after` skips the shards up to that number. Deleted
+        shards are skipped with a warning. If the run fails or is aborted, raise RunFailedError
+        after the last game.
         """
         for shard in self.shards(after=after, follow=True):
             if content := self._content(shard):
@@ -92,10 +93,11 @@ class SelfPlay(Run):
     ) -> list[Path]:
         """Write a file for each shard into the directory `out`, waiting until the run is over.
 
-        Return the paths of all the run's files. Files that exist already are not written again.
-        `format` is `jsonl`, or for chess `pgn` or `text`. With `all_positions`, `text` also has the
-        positions in check and those whose move is a capture. Raise RunFailedError at the end if the
-        run fails or is aborted.
+        Return the paths of all the run's files. Files that exist already are not written again. A
+        shard gets no file, only a warning, if it was deleted, or if the run follows the champion
+        and the shard lacks the scores that `format` needs. `format` is `jsonl`, or for chess `pgn`
+        or `text`. With `all_positions`, `text` also has the positions in check and those whose move
+        is a capture. Raise RunFailedError at the end if the run fails or is aborted.
         """
         folder, files = prepare_folder(out, format, all_positions, self.refresh().data["game"]), []
         for shard in self.shards(follow=True):

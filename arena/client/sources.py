@@ -52,7 +52,8 @@ class Source:
     def reset_bench(self, engine: str, bench: int | None = None) -> None:
         """Forget the node count that the bench of `engine` must give, or set it to `bench`.
 
-        `engine` is an ID or NAME@REF.
+        `engine` is an ID or NAME@REF. A forgotten count is set anew by the commit message, or by
+        the next host that plays the engine.
         """
         self._connection.act(f"{self._route}reset-bench/", engine=engine, bench=bench)
 

@@ -235,7 +235,7 @@ class Standing(_Value):
     """The 95% error of `fitted`, in Elo."""
     fitted_games: int
     group: int | None
-    """The engine's group. Ratings in different groups cannot be compared."""
+    """A number shared by the engines that games connect. Only their ratings can be compared."""
     champion: bool
     family: str
     fitted_score: float | None

@@ -25,7 +25,7 @@ def check_file() -> None:
     """Refuse an SQLite file of the old 5D chess Elo tool, or else make sure that the file exists.
 
     Call this before Django connects, because connecting alone changes an SQLite file. It does
-    nothing for PostgreSQL.
+    nothing for PostgreSQL, or once Django has connected.
     """
     path = Path(connection.settings_dict["NAME"])
     if connection.vendor != "sqlite" or connection.connection or str(path) == ":memory:":
@@ -41,7 +41,8 @@ def check_file() -> None:
 def prepare() -> None:
     """Migrate the database if it is new, or if it is an outdated SQLite database.
 
-    Raise ConflictError for an outdated PostgreSQL database, which needs an explicit `migrate`.
+    An outdated database is copied first, and ConflictError is raised while workers still use it.
+    Also raise ConflictError for an outdated PostgreSQL database, which needs an explicit `migrate`.
     """
     check_file()
     done = applied()

@@ -20,7 +20,7 @@ def upgrading() -> Iterator[None]:
 
     If an existing database has pending migrations, first refuse while any worker is running, and
     keep a copy. A migration that fails or is killed leaves the database as the earlier release
-    knows it.
+    knows it. After a failure, the copy is deleted.
     """
     with database.exclusively():
         done, copy = database.applied(), None

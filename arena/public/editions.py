@@ -110,7 +110,8 @@ class Edition:
 def make(pool: Pool, view: View | None = None) -> Edition:
     """Fit the rating lists of `pool` and return a new edition, without storing it.
 
-    `view` has the filters that hide rows, if any.
+    It has at most `MOST_LISTS` lists, and none without rated engines to show. `view` has the
+    filters that hide rows, if any.
     """
     with snapshot():
         pool = Pool.objects.select_related("champion").get(pk=pool.pk)
@@ -192,14 +193,17 @@ def _rows(rated: list[Standing]) -> list[Row]:
 
 
 def _version(pool: Pool) -> str:
-    """Return a hash that changes with the pool's fitted games and with every audit log entry."""
+    """Return a hash that changes with the pool's fitted games and with every audit log entry.
+
+    An edition is outdated when its `version` differs from this.
+    """
     event = Event.objects.order_by("-pk").values_list("pk", flat=True).first()
     state = (pool.evidence_stamp, pool.anchors, pool.conditions, pool.champion_id, event)
     return hashlib.sha256(repr(state).encode()).hexdigest()
 
 
 def stored(pool: Pool) -> Edition:
-    """Return the pool's latest edition, or an empty one if none has been made yet."""
+    """Return the pool's latest edition, or an empty one if there is none that can be read."""
     with suppress(OSError, ValueError, TypeError, KeyError):
         path = _path(pool)
         info = path.stat()
@@ -225,7 +229,7 @@ def _file_for(name: str) -> Path:
 
 
 def refresh(pool: Pool) -> bool:
-    """Make and store a new edition if the stored one is outdated. Return whether it was."""
+    """Store a new edition if the old one is missing or outdated. Return whether one was made."""
     if stored(pool).version == _version(pool):
         return False
     text, path = json.dumps(asdict(make(pool))), _path(pool)

@@ -1,4 +1,7 @@
-"""The public list of a pool's tests, and each test's page."""
+"""The public list of a pool's tests, and each test's page.
+
+Here a test is a gate, a comparison, a screen or a tuning.
+"""
 
 from collections.abc import Collection
 from typing import Any
@@ -235,7 +238,10 @@ def _conditions(stage: Stage) -> dict[str, str]:
 
 
 def _alterations(test: StrengthTest) -> dict[str, str]:
-    """Return the test's options, odds, forfeits, repeats and doubts in words, by their labels."""
+    """Return the test's options, odds, forfeits, repeats and doubts in words, by their labels.
+
+    A doubt is a sentence that says why forfeits spoil the verdict. Some texts may be empty.
+    """
     both, new, base = test.options_by_side
     options = map(wording.options, (both, [*new, *test.new.tuned], [*base, *test.base.tuned]))
     facts = dict(zip(("Both sides", "New side", "Base"), options, strict=True))

@@ -88,7 +88,8 @@ class Page:
         """Return the IDs on one page of a long list, and where the next page begins.
 
         The page has about `size` rows of `sources` that match `shown`, newest first. Their IDs are
-        below `before` and at least `oldest`.
+        below `before` and at least `oldest`. A page that the site serves looks at a limited number
+        of rows, so it may be short or empty although older pages follow.
         """
         if self.is_static and before is None:
             # The first page takes the remainder, so that a new row changes none of the other files.

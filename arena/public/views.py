@@ -50,7 +50,7 @@ class _Cached(NamedTuple):
 
 @require_safe
 def index(_request: HttpRequest) -> HttpResponse:
-    """List the public pools."""
+    """List the public pools, or give a 404 if there are none."""
     if not (pools := matching(Pool, public=True)):
         return _not_found()
     listed = [(pool.name, pool.public_path, wording.game(pool)) for pool in pools]
@@ -98,7 +98,8 @@ def _not_found() -> HttpResponse:
 def _cached_or_rendered(pool: Pool, path: str) -> _Cached | None:
     """Return the page at `path` from the cache, or else render and cache it.
 
-    Return None if too many requests already wait for replays of a game with custom code.
+    Return None if too many requests already wait for replays of a game with custom code. Raise
+    Http404 if the pool has no such page.
     """
     edition = editions.stored(pool)
     key = hashlib.sha256(f"{pool.pk} {pool} {path}".encode()).hexdigest()

@@ -73,7 +73,8 @@ def options(pairs: Sequence[Sequence[str]]) -> str:
 def subject(text: str) -> str:
     """Return the commit subject `text`, or an empty string if a program wrote it.
 
-    The subject of a merge, or of its revert, names hosts and users. A snapshot's names files.
+    The subject of a merge, or of its revert, names hosts and users. That of the arena's commit of
+    uncommitted changes names files.
     """
     return "" if text.startswith(("Merge ", "Merged ", SNAPSHOT)) or '"Merge' in text else text
 

@@ -99,7 +99,10 @@ def failing_engines(only: Engine | None = None) -> list[Failing]:
 
 @transaction.atomic
 def dismiss(row: models.Model, *, actor: Actor) -> None:
-    """Hide the dashboard's alert about `row`, which is a run, a worker or an engine."""
+    """Hide the dashboard's alert about `row`, which is a run, a worker or an engine.
+
+    The alert returns if the problem occurs again.
+    """
     kind = "run" if isinstance(row, Run) else str(row._meta.model_name)
     Dismissal.objects.update_or_create(kind=kind, key=row.pk, defaults={"at": timezone.now()})
     actor.log("dismiss", f"{kind} {row.pk if kind == 'run' else row}")

@@ -46,7 +46,9 @@ def request_from(
 def with_names(request: Request, typed: Mapping[str, Any], role: Role, actor: Actor) -> Request:
     """Return an experiment's `request` with the engine names as they were `typed` added to it.
 
-    A comparison without a base also gets its default base. Other requests are returned unchanged.
+    A comparison without a base also gets the main branch of the new engine's source, whose commit
+    may be registered for that. Raise InvalidError if there is no such branch. Other requests are
+    returned unchanged.
     """
     found: Any = request
     if isinstance(found, CompareRequest) and not found.base:
@@ -83,7 +85,10 @@ def resolved(named: Mapping[str, Any], role: Role, actor: Actor) -> dict[str, An
 
 
 def with_ids(anchors: Sequence[Anchor], role: Role, actor: Actor) -> list[Anchor]:
-    """Return the (engine name, rating) pairs in `anchors` with each name resolved to an ID."""
+    """Return the (engine name, rating) pairs in `anchors` with each name resolved to an ID.
+
+    A new commit is registered if `role` allows that, and otherwise raises ForbiddenError.
+    """
     ids = resolved({name: name for name, _ in anchors}, role, actor)
     return [(ids[name], rating) for name, rating in anchors]
 
@@ -92,7 +97,9 @@ def with_ids(anchors: Sequence[Anchor], role: Role, actor: Actor) -> list[Anchor
 def undone_if_refused(actor: Actor) -> Iterator[None]:
     """Remove the engines that the block registered, if it raises ArenaError or SystemExit.
 
-    An engine stays if a match, a speed test or a self-play run uses it already.
+    An engine stays if a match, a speed test or a self-play run uses it already. The expected bench
+    counts that the block changed are restored too, unless a game has been scheduled for their build
+    since.
     """
     new: list[str] = []
     token = engines.newly_registered.set(new)

@@ -70,7 +70,9 @@ class IdempotencyKey:
     def attempt(self, create: Callable[[], T]) -> T | Reply:
         """Call `create` and return its result, unless another request with this key came first.
 
-        In that case, return the other request's `Reply`.
+        In that case, return the other request's `Reply`, which is only a reservation if that
+        request is still at work. This method does not store the key, so `create` must call
+        `record`.
         """
         if first := self.earlier():
             return first

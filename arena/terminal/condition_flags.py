@@ -62,8 +62,9 @@ def with_book(
 ) -> dict[str, Any]:
     """Return the conditions that the flags set, after checking that they suit the pool's game.
 
-    A book file is checked and stored, and its ID is returned under "book". For the check,
-    conditions without a flag come from `defaults`, or else from the pool.
+    A book file is checked and stored, and its ID is returned under "book". A NAME@REF that begins
+    `--bench` becomes an ID, which may register that commit. For the check, conditions without a
+    flag come from `defaults`, or else from the pool.
     """
     given = pools.with_bench_engine(flags.given(options), actor)
     conditions = Conditions.resolve(defaults or pool.conditions, given)
@@ -87,7 +88,7 @@ def for_playing(
 
     This does what `with_book` does, adds the condition that `--syzygy` implies, and probes whether
     `engines` obey a node limit. If the games are played on this host (`here`), it also checks the
-    referee, and asks the engines for the pool's game if that is not known yet.
+    referee, and if the pool's game is not known yet, asks the engines and stores their answer.
     """
     conditions = Conditions.resolve(defaults or pool.conditions, flags.given(options))
     if here and not pool.game:
@@ -103,7 +104,8 @@ def for_playing(
 def probe_node_limit(pool: Pool, engines: Iterable[Engine], conditions: Conditions) -> None:
     """Warn of any of `engines` that ignores its node limit.
 
-    Call this before scheduling games. An engine that cannot start on this host is probed later, by
-    a worker that has it.
+    Call this before scheduling games. It starts only the engines that were never probed for this,
+    and stores what it finds. An engine that cannot start on this host is probed later, by a worker
+    that has it.
     """
     warn(*probing.probe_node_limits(pool, engines, conditions))

@@ -28,7 +28,8 @@ STATUS_SECONDS = 2
 class Display:
     """Prints a run's finished games, rating changes and score each time `update` is called.
 
-    Used as a context manager on a terminal, it also keeps a progress bar under the output. `quiet`
+    Used as a context manager on a terminal, it also keeps a progress bar under the output. A run
+    that keeps its own score, such as a test, shows no game records or rating changes. `quiet`
     leaves out game records, rating changes and score lines, but not forfeits or void games.
     `data_on_stdout` moves all output to stderr, which keeps stdout free for JSON.
     """
@@ -98,7 +99,8 @@ class Display:
     def _show_status(self, kind: kinds.RunKind) -> None:
         """Update the progress bar.
 
-        Without a bar, print the score from time to time if it changed.
+        Without a bar, only a run that keeps its own score, such as a test, prints that score. It
+        does so from time to time, if the score has changed.
         """
         run = kind.run
         if not kind.keeps_score:

@@ -63,7 +63,8 @@ class ExperimentCommand(ArenaCommand):
     def run(self, options: argparse.Namespace) -> None:
         """Check the request, start the experiment, and play it unless it is detached or manual.
 
-        If the same experiment was requested before, continue or report that run instead.
+        If the same gate was requested before, continue or report that run instead. Any other
+        experiment always gets a new run.
         """
         manual, then_texts = vars(options).get("manual"), vars(options).get("then", [])
         if manual and options.detach:
@@ -116,7 +117,7 @@ class ExperimentCommand(ArenaCommand):
         started: list[Run] = []
 
         def start() -> Run:
-            """Start the run, or return the earlier run if the same one was requested before."""
+            """Start the run, or return the earlier run if the same gate was requested before."""
             run = starting.start_experiment(request, given, then, owner=owner, actor=actor)
             started.append(run)
             warn(f"{run}: {run.stage.experiment.describe()}.")

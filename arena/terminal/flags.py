@@ -171,7 +171,11 @@ def listed_pool(options: argparse.Namespace) -> Pool | None:
 
 
 def selected(options: argparse.Namespace) -> MatchQuerySet:
-    """Return the matches chosen by the `Selection` flags, `--pool` and `--all-pools`."""
+    """Return the matches chosen by the `Selection` flags, `--pool` and `--all-pools`.
+
+    Without `--pool`, the flags `--batch`, `--run` and `--against` search all pools. Otherwise
+    `listed_pool` chooses the pool.
+    """
     narrowed = options.batch is not None or options.run is not None or options.against
     pool = named_pool(options) if narrowed else listed_pool(options)
     return games.select(pool, read(options, games.Selection))
@@ -277,8 +281,9 @@ def _add_condition(group: argparse._ActionsContainer, name: str, **changes: Any)
 def given(options: argparse.Namespace) -> dict[str, Any]:
     """Return the playing conditions that the flags set, by name.
 
-    A built-in book's name becomes its ID, and paths become absolute. A book from `--openings` or
-    `-m` is not included: `condition_flags.with_book` stores that.
+    A built-in book's name becomes its ID, which stores that book at its first use. Paths become
+    absolute. A book from `--openings` or `-m` is not included: `condition_flags.with_book` stores
+    that.
     """
     named = values(options, CONDITIONS)
     if named.get("book") in book.NAMES:

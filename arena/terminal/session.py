@@ -262,8 +262,9 @@ def _finish_writing(
 ) -> None:
     """Write the last shards of a self-play run, and print where its games are.
 
-    Without a `writer`, print the command that writes them. Raise `Exit` if the run is finished but
-    some of its games are not written.
+    Without a `writer`, print the command that writes them. Once all games are written, the run
+    forgets its folder, so the same command then starts a new run. Raise `Exit` if the run is
+    finished but some of its games are not written.
     """
     print_text = warn if as_json else say
     if not writer:
@@ -287,8 +288,8 @@ def _finish_writing(
 def taken_over(run: Run, owner: RunOwner, actor: Actor) -> Run:
     """Make `owner` the owner of an active `run`, and return the run.
 
-    The run is left unchanged if it is not active, or if it belongs to another command that may
-    still be alive.
+    If its owner was a command that has died, its running games are scheduled again. The run is left
+    unchanged if it is not active, or if it belongs to another command that may still be alive.
     """
     is_free = not run.owner or workers.is_dead_local_process(run.owner)
     if run.is_active and is_free:
@@ -329,7 +330,8 @@ def _play_rating_games(
 def watch(run: Run, *, quiet: bool, as_json: bool) -> None:
     """Follow a run that other workers play, print its result, and set the exit code.
 
-    Ctrl+C ends only the watching, and the run continues.
+    Ctrl+C ends only the watching, and the run continues. A nonzero exit code is raised as `Exit` or
+    `ConflictError`, as in `run_and_follow`.
     """
     with (
         Interruption() as interruption,
@@ -350,7 +352,9 @@ def _follow(
 ) -> Run:
     """Update `display` until `should_continue(run)` is false or a stop signal arrives.
 
-    Return the run as it was last loaded. `sleep` is called between two updates.
+    If the run is paused or handed over, keep following until this command's running games end. If
+    this command was presumed dead, take the run back. Return the run as it was last loaded. `sleep`
+    is called between two updates.
     """
     own_games = Match.objects.leased().filter(
         status=Match.Status.RUNNING, worker=workers.own_name()

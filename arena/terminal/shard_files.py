@@ -48,7 +48,8 @@ class ShardWriter:
     def catch_up(self, stopping: Callable[[], bool], seconds: float = math.inf) -> bool:
         """Write the shards that are new since the last call, and return whether all were handled.
 
-        Stop early, and return False, once `stopping()` is true or `seconds` have passed.
+        A shard counts as handled without a file if it was deleted, or was skipped for lack of
+        scores. Stop early, and return False, once `stopping()` is true or `seconds` have passed.
         """
         until = time.monotonic() + seconds
         while shards := list(self.run.shards.listed().filter(number__gt=self.last)[:100]):

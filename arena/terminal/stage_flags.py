@@ -28,7 +28,10 @@ def parse(text: str, request_class: type[ExperimentRequest]) -> argparse.Namespa
 
 
 def add_preset(name: str, text: str, *, actor: Actor) -> Preset:
-    """Check `text` as the flags of a comparison's stage, and store it as the preset `name`."""
+    """Check `text` as the flags of a comparison's stage, and store it as the preset `name`.
+
+    This replaces any preset of that name. Raise `InvalidError` for a mistake in `text`.
+    """
     presets.require_name(name)
     fields = [field for field in CompareRequest.STAGE_FIELDS if field != "preset"]
     options = _parsed(_words(require_line(text, "The flags", 10_000)), CompareRequest, fields)

@@ -40,6 +40,9 @@ class PoolEngines(PoolSettings):
         `FILE.py:FUNCTION` or `module:function`. `python` is the agent's interpreter. With a
         `parent`, the new engine is a clone, and takes what you leave out from that engine.
 
+        Registering the very same setup again returns the existing engine. Raise ConflictError if
+        `id` is taken by a different setup.
+
         `files` are the engine's own files, such as its weights, as paths or as a mapping from names
         to paths. They are uploaded, and so is an agent's code in a `.py` file or in the working
         directory. You may therefore overwrite them afterwards.
@@ -129,7 +132,8 @@ class PoolEngines(PoolSettings):
     def enable(self, engine: Named, enabled: bool = True, *, reason: str = "") -> None:
         """Enable `engine`, or disable it if `enabled` is False.
 
-        `reason` goes into the audit log.
+        A disabled engine gets no new matches, but keeps those that are scheduled already. `reason`
+        goes into the audit log.
         """
         route = f"engines/{quote(str(engine), safe='')}/"
         self._connection.change(route, enabled=enabled, reason=reason)

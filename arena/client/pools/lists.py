@@ -39,8 +39,8 @@ class PoolLists(PoolSettings):
 
         `best_version` shows only the best engine of each family. `min_games` and `family` also hide
         rows. The games of hidden engines still count toward the ratings. `include_training` adds
-        the training engines. `since` is the day from which `Standing.change` is measured. `sort` is
-        `fitted` or `elo`.
+        the engines that were registered with `training`, which play only unrated games. `since` is
+        the day from which `Standing.change` is measured. `sort` is `fitted` or `elo`.
         """
         query: Json = {"best_version": best_version, "min_games": min_games, "family": family}
         query |= {"since": since and str(since), "include_training": include_training}
@@ -141,7 +141,8 @@ class PoolLists(PoolSettings):
     def merge(self, old: Named, new: Named, *, reason: str = "") -> None:
         """Count the games of engine `old` for engine `new`, until `unmerge` undoes that.
 
-        `old` leaves the rating lists and plays no more. `reason` goes into the audit log.
+        `old` leaves the rating lists and plays no more. If it is the champion or an anchor, `new`
+        takes its place. `reason` goes into the audit log.
         """
         route = f"engines/{quote(str(old), safe='')}/merge/"
         self._connection.act(route, into=str(new), reason=reason)

@@ -365,7 +365,10 @@ class PoolRuns(PoolLists):
         return Tuning(self._connection, "tunings/", started)
 
     def _is_agent(self, engine_id: str | None) -> bool:
-        """Return whether engine `engine_id` is an agent or, for None, whether all engines are."""
+        """Return whether engine `engine_id` is an agent or, for None, whether all engines are.
+
+        Self-play asks this because an agent gives no scores, which the format `text` needs.
+        """
         engines = self._connection.each("engines/", pool=self.name)
         named = [engine for engine in engines if engine_id in (None, engine["id"])]
         return bool(named) and all(engine["agent"] for engine in named)
@@ -386,7 +389,10 @@ class PoolRuns(PoolLists):
         return started
 
     def _artifact_arguments(self, files: Files | None) -> list[str] | None:
-        """Upload the `files` that exist locally, and return the API's `NAME=FILE` text for each."""
+        """Upload the `files` that exist locally, and return the API's `NAME=FILE` text for each.
+
+        A path that does not exist is sent as it is, as the name of a stored network.
+        """
         if files is None:
             return None
         texts = []
@@ -405,7 +411,8 @@ class PoolRuns(PoolLists):
     def _was_first_champion(self, engine_id: str, champion: str) -> bool:
         """Return whether the engine was the first champion and was never a gate's candidate.
 
-        The answer is also False unless the present `champion` won the title in a gate.
+        Such an engine has no gate on the site, so `gate` needs this to recognize a repeated
+        request. The answer is also False unless the present `champion` won the title in a gate.
         """
         first = next(self._connection.each(f"{self._route}champions/"), None)
         if not first or first["engine"] != engine_id:
@@ -416,7 +423,8 @@ class PoolRuns(PoolLists):
     def _first_engine(self, candidate: str) -> str | None:
         """Return the ID of the oldest enabled engine, or None if there is none.
 
-        A rating anchor is skipped, unless it is the `candidate`.
+        That engine is a gate's opponent in a pool without a champion. A rating anchor is skipped,
+        unless it is the `candidate`.
         """
         enabled = (row for row in self.leaderboard() if row.data["enabled"])
         rivals = (row for row in enabled if row.id == candidate or not row.data["anchor"])

@@ -56,7 +56,10 @@ class Command(ArenaCommand):
 
 
 def _only_open(options: argparse.Namespace) -> Batch | Run:
-    """Return the only open batch or test, for `abort batch` without a number."""
+    """Return the only open batch or test, for `abort batch` without a number.
+
+    Raise NotFoundError if none is open, and ConflictError if several are.
+    """
     if found := aborting.only_open(flags.named_pool(options)):
         return found
     raise NotFoundError("No batch is open. To stop a run that has none, use `abort run RUN`.")

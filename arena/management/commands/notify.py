@@ -52,7 +52,10 @@ class Command(ArenaCommand):
             say(*table((">Recipient", "Name", "Address", "Latest error"), rows))
 
     def _test(self, named: str | None) -> None:
-        """Send a test message to the recipient `named`, or to all recipients if that is None."""
+        """Send a test message to the recipient `named`, or to all recipients if that is None.
+
+        Every recipient is tried. If any failed, raise UnavailableError afterwards.
+        """
         numbers = [_number(named)] if named else [known.pk for known in Recipient.objects.all()]
         if not numbers:
             raise NotFoundError("Nobody is notified yet. Add an address with `notify add`.")

@@ -68,7 +68,8 @@ class Command(ArenaCommand):
 def _write(plan: SelfPlay, folder: Folder, *, follow: bool, verify: bool) -> int:
     """Write the run's shards into `folder`, and return the number of the last one.
 
-    With `follow`, keep writing until the run stops. With `verify`, check the existing files too.
+    With `follow`, keep writing until the run stops. With `verify`, raise ConflictError if an
+    existing file differs from its shard. Ctrl+C raises `Exit`, so that the caller deletes no shard.
     """
     run = plan.run
     folder.require_fitting(run.pool.game, has_scores=not (run.focus and run.focus.agent))
