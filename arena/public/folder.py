@@ -45,7 +45,7 @@ class Folder:
 
     @property
     def earlier_paths(self) -> set[str]:
-        """The paths that the manifest listed when the folder was opened."""
+        """The paths that earlier runs of `publish` wrote, so that it can keep their pages."""
         return set(self._before)
 
     @property

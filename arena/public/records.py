@@ -96,7 +96,10 @@ class Record:
     """The lines of a 5DPGN header that set up the start boards."""
 
     def pgn(self, known: dict[str, str]) -> str:
-        """Return the game's PGN with the tags `known`, which the record's own tags override."""
+        """Return the game as PGN.
+
+        `known` holds tags from the database, with `Result`. The record's own tags override them.
+        """
         header = pgn.write_tags(known | self.tags) + "".join(f"{b}\n" for b in self.five_d_boards)
         # Programs that read 5DPGN do not accept a result after the moves.
         result = [] if self.board == "multiverse" else [known["Result"]]

@@ -265,7 +265,7 @@ def run_score(run: Run) -> list[str]:
 
 
 def paths(run: Run) -> list[str]:
-    """Return a table of an SPSA tuning's parameter values after each fifth of its games.
+    """Return a table of an SPSA tuning's values at up to six points, from its first to its latest.
 
     The list is empty for any other run.
     """

@@ -94,7 +94,7 @@ class TuneRequest(ExperimentRequest):
         """Return the request of the comparison that tests the tuned values against their start.
 
         It is an SPRT with `USUAL_BOUNDS`, unless `changes` gives other bounds or a number of games.
-        Its sides get their values only when the tuning ends.
+        For now both sides are the same engine. Their values are filled in when the tuning ends.
         """
         bounds = None if "games" in changes else USUAL_BOUNDS
         test = CompareRequest(self.engine, self.engine, sprt=bounds)

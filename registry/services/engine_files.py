@@ -119,6 +119,7 @@ def _point_at_copies(engine: Engine, paths: list[Path]) -> None:
 def _require_named(engine: Engine, names: list[str], stored: list[str]) -> None:
     """Raise InvalidError unless the engine's placeholders and its artifacts match.
 
+    `names` are the file names of all its artifacts, and `stored` those that the site has copied.
     Each `{artifact:NAME}` must match exactly one of `names`, and each file in `stored` must be used
     by the engine or its build. An agent uses all of its artifacts, since it gets them by name.
     """

@@ -227,7 +227,11 @@ class _State:
         self._joined[self._joined == self._joined[j]] = self._joined[i]
 
     def apart(self, first: Indexes, second: Indexes) -> Mask:
-        """Return a mask of the pairs `first[k]`, `second[k]` that would connect listed groups."""
+        """Return, for each k, whether `first[k]` against `second[k]` would connect two groups.
+
+        Only groups that need to be connected count, and only if no played or planned game connects
+        them yet.
+        """
         listed = np.isin(self._joined, self._joined[self.listed])
         apart: Mask = listed[first] & listed[second] & (self._joined[first] != self._joined[second])
         return apart

@@ -359,7 +359,7 @@ KIND = ScreenRun
 def _is_hopeless(match: Match) -> bool:
     """Return whether a side with patches voided `match` in a way that a replay would not fix.
 
-    That holds after a failed build, and after the third void in the match's slot.
+    That holds after a failed build, and after the third void in a row of the same scheduled game.
     """
     is_final = match.termination == Termination.BUILD_FAILURE or slots.is_last_void(match)
     return bool(match.blamed_patches) and is_final
