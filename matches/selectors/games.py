@@ -109,7 +109,7 @@ def select(pool: Pool | None, wanted: Selection) -> MatchQuerySet:
     """Return the matches that pass the filters in `wanted`, in `pool` or else in all pools.
 
     Raise NotFoundError for an unknown batch, run or engine. Raise InvalidError for a self-play run,
-    an unknown termination, or a win or loss without an engine.
+    an unknown termination, or a win or loss for which neither `wanted` nor the run names an engine.
     """
     matches = Match.objects.filter(pool=pool) if pool else Match.objects.all()
     engine = wanted.engine
@@ -175,7 +175,10 @@ def score_of(run: Run) -> RunScore:
 
 
 def exclusion_stamp() -> tuple[int | None, ...]:
-    """Return a cache key that changes when any game is excluded or put back."""
+    """Return a cache key that changes when games are excluded or put back.
+
+    It is the count and the sum of their IDs, so two sets of games can have the same key by chance.
+    """
     excluded = Match.objects.filter(exclusion__gt="")
     return tuple(excluded.aggregate(Count("pk"), Sum("pk")).values())
 

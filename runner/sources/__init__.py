@@ -120,10 +120,11 @@ class JobSource(ABC):
         more_to_come: bool = False,
         insist: bool = True,
     ) -> None:
-        """Report `endings`, by match ID. Matches that `lease` has lost are skipped.
+        """Report how each leased match ended. Matches that `lease` has lost are skipped.
 
         `more_to_come` means that the lease has more games, so the results are stored but the run
-        is not advanced yet. With `insist`, retry while the source is down.
+        is not advanced yet. If the site or database is down, raise SourceDownError. With
+        `insist`, retry instead, until shortly after the worker is told to stop.
         """
         call, lease_ids = (
             self._insist if insist else self._ask,
