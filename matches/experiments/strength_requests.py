@@ -147,7 +147,7 @@ class GateRequest(StrengthRequest):
         None, int, "N", "how many; default: 400, or for an SPRT at most 100000", kw_only=True
     )
     stop_early: bool = declare(
-        False, bool, "", "without --sprt, stop once the remaining games cannot change the verdict"
+        False, bool, "", "without an SPRT, stop once the remaining games cannot change the verdict"
     )
     threshold: float | None = declare(
         None, float, "RATE", "the win rate to beat; default: 0.55", advanced=True

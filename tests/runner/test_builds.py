@@ -35,7 +35,7 @@ def test_a_patch_is_built_passes_both_stages_and_is_announced(shell, tiny, liste
     ]
     assert (found["verdict"], found["sprt"]["model"]) == ("passed", "normalized")
     assert found["forfeits"] == {"candidate": 0, "champion": 0}
-    assert "Search deeper (Tiny Developer)" in done.err
+    assert "“Search deeper” by Tiny Developer" in done.err
     assert len(builds(home)) == 2
     [message] = listener.messages
     assert f"Comparison {found['id']} passed" in message["title"]

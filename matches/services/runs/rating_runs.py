@@ -42,7 +42,7 @@ class RateRequest(_AmongEngines):
         None,
         float,
         "POINTS",
-        "stop once every 95% error is within this; 50 unless --games is given",
+        "stop once every 95% error is within this; 50 if no games are given",
     )
     seed: int = declare(0, int, "S", "decides exact ties in the pairing", advanced=True)
 

@@ -26,10 +26,10 @@ def test_a_sources_page_says_whether_each_commit_has_built(pool, tiny, browser):
     pool("compare", "mine@patch", "mine@broken", "--games", 2, "--detach")
     pool.refused("compare", "mine@broken", "a", "--games", 2)
     page = text_of(browser("viewer").get(links.page_of(Source.objects.get())))
-    assert "main built Play chess" in page
-    assert "far built Play elsewhere" in page
-    assert "patch no build is known yet Search deeper" in page
-    assert "broken build failed Break it" in page
+    assert "main built “Play chess”" in page
+    assert "far built “Play elsewhere”" in page
+    assert "patch no build is known yet “Search deeper”" in page
+    assert "broken build failed “Break it”" in page
     assert "it exited with code 2" in page
 
 
