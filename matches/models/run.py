@@ -22,6 +22,7 @@ from registry.models.compiled import compiled
 from .bulk import unindexed
 from .events import EventType
 from .numbered import NumberedQuerySet
+from .snapshot import snapshot
 
 if TYPE_CHECKING:
     from .stage import Stage
@@ -49,6 +50,18 @@ class RunQuerySet(NumberedQuerySet["Run"]):
             "pool", "gate__new__build", "gate__base__build", "tuning", "speed_test"
         )
         return related.prefetch_related(models.Prefetch("stage_set", stages, to_attr="stages"))
+
+    def _fetch_all(self) -> None:
+        """Read the runs and their prefetched stages as they were at one moment.
+
+        Otherwise a stage could begin between the two queries, and a tuning would be read with its
+        test's stage but without its `gate`.
+        """
+        if self._result_cache is None and self._prefetch_related_lookups:  # type: ignore[attr-defined]
+            with snapshot():
+                super()._fetch_all()
+        else:
+            super()._fetch_all()
 
     def latest_over(self) -> Self:
         """Keep the finished and aborted runs, with the most recently ended first."""

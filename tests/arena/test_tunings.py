@@ -1,5 +1,10 @@
 """Tests of tunings in the API and on the site."""
 
+from threading import Thread
+
+import pytest
+from django.db import connection
+
 from arena import models
 from arena.admin import links
 from matches.models import Run
@@ -24,6 +29,30 @@ def test_an_outside_controller_plays_a_manual_tuning_with_its_values(api):
     [parameter], last = found["parameters"], found["path"][-1]
     assert parameter["value"] > 6
     assert [*last["lows"], *last["highs"]] == parameter["ci95"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_tuning_whose_test_begins_between_two_queries_is_read_as_it_was(api, arena):
+    arena("register", "weak", "--command", mock(), "--option", "Skill Level=6")
+    arena("tune", "weak", "--parameter", "skill*", "--games", 24, "--then", "--games 2", "--detach")
+    route = f"GET tunings/{Run.objects.get().pk}/"
+
+    def play_on_another_connection():
+        play()
+        connection.close()
+
+    worker = Thread(target=play_on_another_connection)
+
+    def play_before_the_stages_are_read(execute, sql, *arguments):
+        if 'FROM "matches_stage"' in sql and not worker.ident:
+            worker.start()
+            worker.join()
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(play_before_the_stages_are_read):
+        found = api(route, role="viewer")
+    assert (found["status"], found["games"], found["test"]) == ("active", 0, None)
+    assert api(route, role="viewer")["test"]["games"] == 2
 
 
 def test_a_tuning_is_started_by_names_from_the_form_and_followed_on_its_page(pool, act, browser):
