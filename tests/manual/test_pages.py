@@ -70,6 +70,8 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors_in(target)
+    for path in re.findall(r'<img src="([^"]+)"', page.read_text()):
+        assert (page.parent / path).exists()
 
 
 def test_every_page_is_linked_from_the_readme():
