@@ -145,6 +145,16 @@ def section_of(
         yield f"It takes {', and '.join(elsewhere)}."
 
 
+def common_flags(commands: list[Command]) -> list[Argument]:
+    """Return the flags that many `commands` have, each with its most frequent help text."""
+    uses = Counter(argument for command in commands for argument in command.arguments)
+    by_name: dict[str, Argument] = {}
+    for argument, count in uses.most_common():
+        if count >= COMMON_FROM:
+            by_name.setdefault(argument.name, argument)
+    return [argument for argument in uses if argument in by_name.values()]
+
+
 def page() -> str:
     by_purpose: dict[str, list[Command]] = {purpose: [] for purpose in COMMANDS}
     for purpose, members in COMMANDS.items():
@@ -153,11 +163,7 @@ def page() -> str:
             parser = loaded.create_parser("arena", name)
             by_purpose[purpose] += commands_of(name, parser, loaded.help)
     everything = [command for commands in by_purpose.values() for command in commands]
-    uses = Counter(argument for command in everything for argument in command.arguments)
-    # If a flag has several help texts, only the most frequent is common.
-    usual = {argument.name: argument for argument, _ in reversed(uses.most_common())}
-    common = [argument for argument in uses if uses[argument] >= COMMON_FROM]
-    common = [argument for argument in common if argument == usual[argument.name]]
+    common = common_flags(everything)
 
     groups: dict[str, list[Argument]] = {}
     for command in everything:

@@ -29,7 +29,7 @@ def game(pool: Pool) -> str:
 
     The name is empty for a game that a controller plays.
     """
-    if not pool.game.startswith(games.OPEN_SPIEL):
+    if not games.is_open_spiel(pool.game):
         return "" if pool.spec.has_controller else pool.spec.label
     name, _, given = games.without_code(pool.game).partition(":")[2].partition("(")
     pairs = (part.partition("=")[::2] for part in given.removesuffix(")").split(","))

@@ -45,6 +45,12 @@ class Exit(SystemExit):
         self.returncode, self.reason = code, reason
 
 
+def with_values_joined(argv: list[str]) -> list[str]:
+    """Return `argv` with each `TAKE_ANY_TEXT` flag joined to its value, as in `--then=--tc 40`."""
+    words = iter(argv)
+    return [f"{word}={next(words, '')}" if word in TAKE_ANY_TEXT else word for word in words]
+
+
 class ArenaCommand(BaseCommand):
     """The base class of the arena's management commands.
 
@@ -71,10 +77,8 @@ class ArenaCommand(BaseCommand):
         return self.parser
 
     def run_from_argv(self, argv: list[str]) -> None:
-        """Run the command from a shell, after joining each `TAKE_ANY_TEXT` flag to its value."""
-        words = iter(argv)
-        joined = [f"{word}={next(words, '')}" if word in TAKE_ANY_TEXT else word for word in words]
-        super().run_from_argv(joined)
+        """Run the command from a shell, accepting flags' values that begin with a dash."""
+        super().run_from_argv(with_values_joined(argv))
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         """Run the command, and adapt it to Python callers if it was started by `call_command`.

@@ -5,7 +5,7 @@ from collections import Counter
 from matches.models import GameRecord
 from registry.errors import Notice, Remedy
 from registry.formats import pgn, pgn_records
-from registry.games import OPEN_SPIEL
+from registry.games import is_open_spiel
 from registry.games.outcomes import Termination
 from registry.games.variants import BY_NAME, VARIANTS
 from registry.models import Pool
@@ -16,13 +16,9 @@ SET_UP = "chess from a position"
 """The variant of a game with no Variant tag, whose FEN may be of chess or of Chess960."""
 
 
-def _is_openspiel(variant: str) -> bool:
-    return variant.startswith(f"{OPEN_SPIEL}:")
-
-
 def of_game(game: pgn.Game) -> str:
     """Return the variant of `game`, or `UNSTATED` or `SET_UP` if the game leaves it open."""
-    if _is_openspiel(named := game.tags.get("Game", "")):
+    if is_open_spiel(named := game.tags.get("Game", "")):
         return named
     variant = game.variant
     if variant != pgn.CHESS or "Variant" in game.tags:
@@ -59,7 +55,7 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
             return pgn.CHESS
         if (
             variant == pgn.FIVE_D
-            or _is_openspiel(variant)
+            or is_open_spiel(variant)
             or (variant and pool.spec.has_controller)
         ):
             return variant
@@ -69,7 +65,7 @@ def of_pool(pool: Pool, in_file: Counter[str]) -> str:
 def fits(variant: str, played: str) -> bool:
     """Return whether a game of `variant` may be imported into a pool of the variant `played`."""
     if variant == SET_UP:
-        return played != pgn.FIVE_D and not _is_openspiel(played)
+        return played != pgn.FIVE_D and not is_open_spiel(played)
     return variant in (UNSTATED, played)
 
 

@@ -143,6 +143,11 @@ CUSTOM = GameSpec(
 )
 
 
+def is_open_spiel(name: str) -> bool:
+    """Return whether `name` names a game of OpenSpiel, as `openspiel:go` does."""
+    return name.startswith(f"{OPEN_SPIEL}:")
+
+
 def code_of(name: str) -> str:
     """Return the SHA-256 at the end of a game's name, or "" if the game has no code of its own."""
     found = _CODE.search(name)

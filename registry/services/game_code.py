@@ -29,7 +29,7 @@ def named(game: str | None, sha256: str | None, present: str) -> str | None:
     current game's parameters keeps its code.
     """
     if sha256:
-        if not (name := game or present).startswith(f"{games.OPEN_SPIEL}:"):
+        if not games.is_open_spiel(name := game or present):
             raise InvalidError(
                 f"--game-code needs --game {games.OPEN_SPIEL}:NAME, where it registers NAME.",
                 fields=["game_code", "game"],

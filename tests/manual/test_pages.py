@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 from django.core.management import load_command_class
 
-from arena.terminal.command import TAKE_ANY_TEXT
+from arena.terminal.command import with_values_joined
 from docs import list_commands
 from tests.support import ROOT
 
@@ -49,10 +49,7 @@ def test_every_example_is_accepted_by_its_commands_parser():
     for example in examples:
         for command in example.partition(" > ")[0].split(" | arena "):
             name, *arguments = shlex.split(command, comments=True)
-            # As in `ArenaCommand.run_from_argv`, a value such as "--tc 40" is joined to its flag.
-            words = iter(arguments)
-            joined = [f"{word}={next(words)}" if word in TAKE_ANY_TEXT else word for word in words]
-            parser_of(name).parse_args(joined)
+            parser_of(name).parse_args(with_values_joined(arguments))
 
 
 @each_page

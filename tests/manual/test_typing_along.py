@@ -17,7 +17,7 @@ from tests.support import ROOT, Job, program, wait_until
 
 pytestmark = pytest.mark.slow
 
-# Port 8000 may be taken, and the suite cannot run all of itself. Nothing else is typed otherwise.
+# These commands are changed, because port 8000 may be taken and the suite cannot run all of itself.
 TYPED_OTHERWISE = {
     "arena serve": "arena serve --port 0",
     "make serve": "make serve ARGS='--port 0'",
@@ -63,7 +63,11 @@ def terminal(commands):
 
 def serving(job):
     """Wait until the job's last command serves the site, and return the job."""
-    wait_until(lambda: "Serving" in job.output() or job.process.poll() is not None, "it", SECONDS)
+    wait_until(
+        lambda: "Serving" in job.output() or job.process.poll() is not None,
+        "the site to start",
+        SECONDS,
+    )
     assert "Serving" in job.output(), job.output()
     return job
 
@@ -99,10 +103,10 @@ def test_the_commands_of_the_readme_work(checkout):
     with terminal(commands[:after_serve]) as job, logged_in(serving(job)) as page:
         expect(page.get_by_role("link", name="demo").first).to_be_visible()
     with terminal(commands[after_serve:]) as job:
-        said = job.finish(seconds=SECONDS).out
-    assert re.search(r"\d+ passed in", said)
-    assert "Leaderboard of pool default" in said
-    assert "Passed. The LLR" in said
+        output = job.finish(seconds=SECONDS).out
+    assert re.search(r"\d+ passed in", output)
+    assert "Leaderboard of pool default" in output
+    assert "Passed. The LLR" in output
 
 
 def test_the_way_to_debug_a_worker_plays_the_queued_games(shell, new_database, tmp_path):
