@@ -79,6 +79,8 @@ def test_the_tutorial_leads_from_the_install_to_two_verdicts_on_the_site(checkou
         serving(job)
         assert "is ready to play chess" in job.output()
         assert "Passed. The LLR" in job.output()
+        # Without a name, Django would look for the user of the operating system.
+        assert "`changepassword admin` sets another" in job.output()
         with logged_in(job) as page:
             finished = page.locator("section", has=page.get_by_role("heading", name="Finished"))
             finished.get_by_role("link", name="toy@careful").click()

@@ -61,7 +61,7 @@ class Command(ArenaCommand):
             if not token and (first := accounts.create_first_user(actor=self.actor)):
                 say(
                     f"Log in as {first[0]} with the password {first[1]}",
-                    "It is shown only now. `arena changepassword` sets another.",
+                    f"It is shown only now. `changepassword {first[0]}` sets another.",
                 )
             # The workers are forked first, so that they do not inherit the pipe to the web server's
             # stdin and keep it open.
