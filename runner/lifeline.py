@@ -11,8 +11,21 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def on_stop_signals(handler: Callable[..., None]) -> dict[int, Any]:
+    """Make `handler` receive the stop signals, and return the handlers that it replaces, by signal.
+
+    SIGHUP stays ignored if the command was started with `nohup`.
+    """
+    return {
+        number: signal.signal(number, handler)
+        for number in SIGNALS
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+    }
 
 
 class Lifeline:
@@ -28,18 +41,15 @@ class Lifeline:
     def attach(self, pipe: int) -> None:
         """Watch the read end `pipe`, install this process's signal handlers, and unblock signals.
 
-        Call this first in a process that was forked under `forking`. SIGTERM then cuts the lifeline
-        for this process alone.
+        Call this first in a process that was forked under `forking`. A stop signal then cuts the
+        lifeline for this process alone. It must not wait for the command to cut it, because the
+        same signal may have killed its engines, which would meanwhile be taken to have crashed.
         """
         for inherited in {self._woken, self._wake} - {-1}:
             os.close(inherited)
         self._pipe, self._cut = pipe, False
         self._woken, self._wake = os.pipe()
-        # These are empty handlers, because engines would inherit SIG_IGN. A terminal's signals also
-        # reach the command, which decides whether to stop.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        signal.signal(signal.SIGHUP, lambda *_: None)
-        signal.signal(signal.SIGTERM, self._terminated)
+        on_stop_signals(self._cut_now)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
 
     def exit_when_cut(self, tidy: Callable[[], None]) -> None:
@@ -62,7 +72,7 @@ class Lifeline:
         threading.Thread(target=wait_and_exit, daemon=True).start()
 
     def is_set(self) -> bool:
-        """Return whether the process must stop, as far as `wait` or SIGTERM has shown."""
+        """Return whether the process must stop, as far as `wait` or a signal has shown."""
         return self._cut
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -74,7 +84,7 @@ class Lifeline:
             self._cut = True
         return self._cut
 
-    def _terminated(self, *_: object) -> None:
+    def _cut_now(self, *_: object) -> None:
         self._cut = True
         os.write(self._wake, b".")
 

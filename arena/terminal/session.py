@@ -31,7 +31,7 @@ from registry.errors import ConflictError, InvalidError
 from registry.inputs.text import count
 from registry.models import Pool
 from registry.services.audit import Actor
-from runner.lifeline import SIGNALS
+from runner.lifeline import on_stop_signals
 from runner.services import workers
 from runner.services.retrying import retry_on_db_error
 
@@ -75,10 +75,7 @@ class Interruption:
         self._before: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
-        for number in SIGNALS:
-            # `nohup` sets SIGHUP to be ignored, and it must stay ignored.
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                self._before[number] = signal.signal(number, self._request)
+        self._before = on_stop_signals(self._request)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from tests.support import (
 )
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
+STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
 @pytest.fixture
@@ -87,7 +89,7 @@ def test_a_signal_to_a_worker_does_not_stop_the_run(shell, midway, release_file,
     others = set(map(int, Path(f"/proc/{sentinel}/task/{sentinel}/children").read_text().split()))
     for pid in [busy] if victims == "busy" else others - {busy}:
         os.kill(pid, number)
-    if victims == "busy" and number != signal.SIGINT:
+    if victims == "busy":
         wait_until(lambda: not set(engines) & set(shell.engines()), "its engines to end")
     release_file.touch()
     midway.finish()
@@ -104,12 +106,44 @@ def test_killing_the_sentinel_stops_the_run_cleanly(shell, midway, release_file)
 
 
 @pytest.mark.slow
-def test_engines_signalled_along_with_their_worker_forfeit_nothing(shell, midway, release_file):
-    for pid in sorted(marked_processes(shell.mark), reverse=True):
-        os.kill(pid, signal.SIGTERM)
+@pytest.mark.parametrize("number", STOP_SIGNALS, ids=lambda number: number.name)
+def test_engines_signalled_along_with_their_worker_forfeit_nothing(
+    shell, midway, release_file, number
+):
+    # The command gets no signal, so the worker cannot rely on being told to stop in time.
+    engines = shell.engines()
+    for pid in [*engines, parent_of(engines[0])]:
+        os.kill(pid, number)
+    wait_until(lambda: not set(engines) & set(shell.engines()), "the engines to end")
+    release_file.touch()
+    midway.finish()
+    assert_completed_once(midway)
+
+
+@pytest.mark.slow
+def test_a_service_manager_that_signals_every_process_loses_nothing(shell, midway, release_file):
+    for pid in [midway.pid, *marked_processes(shell.mark)]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
     midway.finish(130)
     release_file.touch()
     shell("resume")
+    assert_completed_once(midway)
+
+
+@pytest.fixture
+def nohup():
+    """Make the commands that start from now on ignore SIGHUP, as `nohup` does."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
+@pytest.mark.slow
+def test_a_run_under_nohup_outlives_its_terminal(shell, nohup, midway, release_file):
+    os.killpg(midway.pid, signal.SIGHUP)
+    release_file.touch()
+    assert "died" not in midway.finish().err
     assert_completed_once(midway)
 
 

@@ -116,6 +116,8 @@ class Channel:
                     process.end_line()
                     ended = True
                     continue
+                # The signal that stops the worker may also have killed the process.
+                poller.check_stop()
                 raise EngineError(Termination.CRASH, process.describe_exit())
             if is_last_poll:
                 return

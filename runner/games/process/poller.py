@@ -96,7 +96,8 @@ class ProcessPoller:
         """Start `argv` in `workdir`, and poll its pipes from now on.
 
         Raise MissingError if the program or the directory does not exist, OSError if the host is
-        short of resources, and EngineError if the program cannot be run for another reason.
+        short of resources, and EngineError if the program cannot be run for another reason. That
+        last failure raises StoppedError instead if the game is interrupted.
         """
         try:
             process = Process(argv, workdir or None, self.env, max_line)
@@ -108,6 +109,8 @@ class ProcessPoller:
         except OSError as error:
             if error.errno in _HOST_ERRNOS:
                 raise
+            # Ctrl+C also kills a child that has not yet left the terminal's process group.
+            self.check_stop()
             problem = f"cannot be run: {argv[0]}: {error.strerror}"
             raise EngineError(Termination.START_FAILURE, problem) from None
         self._processes.append(process)
