@@ -46,7 +46,29 @@ def test_several_batches_or_runs_are_aborted_together_or_not_at_all(pool):
 def test_the_batch_must_be_named_when_several_are_open(trio):
     trio.schedule(1)
     trio.schedule(1, "--unrated")
-    assert "Several batches" in trio.refused("abort", "batch")
+    assert trio.refused("abort", "batch").endswith("Name a batch with `abort batch BATCH`.")
+
+
+@pytest.mark.parametrize(
+    ("command", "for_test", "for_batch"),
+    [
+        ("resume", "`resume --run RUN`", "`resume BATCH`"),
+        ("abort batch", "`abort run RUN`", "`abort batch BATCH`"),
+        ("abort engine a", "`abort run RUN`", "--batch"),
+    ],
+)
+def test_one_of_several_tests_is_named_as_a_run_and_not_as_a_batch(
+    pool, command, for_test, for_batch
+):
+    for opponent in "bc":
+        pool("compare", "a", opponent, "--games", 2, "--detach")
+    refusal = pool.refused(*command.split())
+    assert for_test in refusal
+    assert for_batch not in refusal
+    pool.schedule(1, "--engine", "a")
+    refusal = pool.refused(*command.split())
+    assert for_test in refusal
+    assert for_batch in refusal
 
 
 @pytest.mark.parametrize(("result", "ending"), [("draw", "finalized"), ("void", "cancelled")])

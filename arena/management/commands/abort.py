@@ -60,6 +60,7 @@ def _only_open(options: argparse.Namespace) -> Batch | Run:
 
     Raise NotFoundError if none is open, and ConflictError if several are.
     """
-    if found := aborting.only_open(flags.named_pool(options)):
+    pool = flags.named_pool(options)
+    if found := aborting.only_open(pool, aborting.ABORT_A_BATCH, aborting.ABORT_A_TEST):
         return found
     raise NotFoundError("No batch is open. To stop a run that has none, use `abort run RUN`.")

@@ -21,16 +21,20 @@ from registry.models import Engine, Pool
 from registry.services import engines
 from registry.services.audit import Actor
 
+ABORT_A_BATCH = Remedy("name a batch", "abort_batch", batch="BATCH")
+ABORT_A_TEST = Remedy("name a test", "abort_run", run="RUN")
 
-def only_open(pool: Pool | None = None) -> Batch | Run | None:
+
+def only_open(pool: Pool | None, for_batch: Remedy, for_test: Remedy) -> Batch | Run | None:
     """Return the only live batch or open experiment, for a command that names none.
 
     Return None if there is none, and raise `ConflictError` if there are several. The waves of one
-    run count as one, and the oldest is returned. `pool` limits the search.
+    run count as one, and the oldest is returned. `pool` limits the search. The remedies say how
+    the command is given a batch, and how it is given a test.
     """
     stages = (pool.stages if pool else Stage.objects).open()
     live = [*(pool.batches if pool else Batch.objects).live(), *_runs_of(stages)]
-    _require_one(live, "Several batches or tests are open ({}). Name the one you mean.")
+    _require_one(live, "Several batches or tests are open ({}).", for_batch, for_test)
     return live[0] if live else None
 
 
@@ -38,15 +42,19 @@ def _runs_of(stages: QuerySet[Stage]) -> list[Run]:
     return list(Run.objects.filter(pk__in=stages.values("run")).order_by("pk"))
 
 
-def _require_one(live: Sequence[Batch | Run], refusal: str, *remedies: Remedy) -> None:
+def _require_one(
+    live: Sequence[Batch | Run], refusal: str, for_batch: Remedy, for_test: Remedy, *others: Remedy
+) -> None:
     """Raise `ConflictError` if `live` has several batches or tests.
 
-    The waves of one run count as one. Their names replace the `{}` in `refusal`.
+    The waves of one run count as one. Their names replace the `{}` in `refusal`. The error suggests
+    `for_batch` if one of them is a batch, `for_test` if one is a test, and always `others`.
     """
     runs = {item.pk if isinstance(item, Run) else item.run_id or -item.pk for item in live}
     if len(runs) > 1:
-        names = (str(item.pk if isinstance(item, Batch) else item).lower() for item in live[:20])
-        raise ConflictError(refusal.replace("{}", ", ".join(names)), *remedies)
+        names = ", ".join(str(item).lower() for item in live[:20])
+        ways = {type(item): for_batch if isinstance(item, Batch) else for_test for item in live}
+        raise ConflictError(refusal.replace("{}", names), *ways.values(), *others)
 
 
 def abort_batch(batch_id: int, *, reason: str = "", actor: Actor) -> Effects:
@@ -158,8 +166,9 @@ def abort_engine(
             _require_one(
                 places,
                 f"{engine_id} has matches in several open batches or tests ({{}}).",
-                Remedy("choose one", "field", name="batch"),
-                Remedy("all", "field", name="all_open"),
+                Remedy("name a batch", "field", name="batch"),
+                ABORT_A_TEST,
+                Remedy("take them all", "field", name="all_open"),
             )
         _abort_engine(engine_id, places, reason, actor, effects)
     return effects

@@ -31,7 +31,13 @@ def find(
         raise InvalidError("Name a batch or a run, not both.")
     if run_id is not None:
         return Run.objects.numbered(run_id)
-    found = aborting.only_open(pool) if batch_id is None else Batch.objects.numbered(batch_id)
+    ways = (
+        Remedy("name a batch", "resume_batch", batch="BATCH"),
+        Remedy("name a test", "resume_run", run="RUN"),
+    )
+    found = (
+        aborting.only_open(pool, *ways) if batch_id is None else Batch.objects.numbered(batch_id)
+    )
     if isinstance(found, Batch):
         if not found.run or found.run.status in Run.OVER:
             found.require_live()
