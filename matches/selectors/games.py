@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from django.db.models import Count, Sum
+from django.db.models import Count
 
 from matches.models import Batch, Match, Run
 from matches.models.match import OUTCOMES, MatchQuerySet
@@ -174,13 +174,10 @@ def score_of(run: Run) -> RunScore:
     return RunScore(totals, [row for row in records if row.opponent], excluded)
 
 
-def exclusion_stamp() -> tuple[int | None, ...]:
-    """Return a cache key that changes when games are excluded or put back.
-
-    It is the count and the sum of their IDs, so two sets of games can have the same key by chance.
-    """
-    excluded = Match.objects.filter(exclusion__gt="")
-    return tuple(excluded.aggregate(Count("pk"), Sum("pk")).values())
+def exclusion_stamp() -> int:
+    """Return a cache key that changes when games are excluded or put back."""
+    excluded = Match.objects.filter(exclusion__gt="").order_by("pk")
+    return hash(tuple(excluded.values_list("pk", flat=True)))
 
 
 def _termination(typed: str) -> str:

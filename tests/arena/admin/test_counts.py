@@ -110,3 +110,14 @@ def test_an_excluded_game_wins_no_run(pool, browser):
     text = text_of(client.get(links.page_of(run)))
     assert "Best score b 100.0%" in text
     assert "It leaves out 2 excluded games." in text
+
+
+def test_the_winner_follows_a_swap_of_excluded_games_whose_numbers_have_the_same_sum(pool, browser):
+    pool("disable", "c")
+    start(4, rated=False)
+    client, games = browser("viewer"), [finish(take(), winner).match.pk for winner in "abba"]
+    pool("exclude", games[0], games[3], "--reason", "hot")
+    assert "b best score, 100.0%" in text_of(client.get("/admin/"))
+    pool("exclude", games[0], games[3], "--undo", "--reason", "the wrong games")
+    pool("exclude", games[1], games[2], "--reason", "hot")
+    assert "a best score, 100.0%" in text_of(client.get("/admin/"))
