@@ -143,7 +143,7 @@ class Connection:
                 response.read()
             except httpx.TransportError as failure:
                 error: ArenaError = UnavailableError(
-                    f"{self.url} cannot be reached: {failure or type(failure).__name__}"
+                    f"{self.url} cannot be reached: {str(failure) or type(failure).__name__}"
                 )
                 may_retry = repeatable or isinstance(failure, _NEVER_SENT)
             else:

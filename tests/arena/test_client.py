@@ -272,8 +272,8 @@ def test_lost_answers_make_nothing_twice(site, four, response_faults):
     run = four.run(np.int64(2), engine=one).wait()
     assert [row["id"] for row in site._connection.each("runs/", pool=four.name)] == [run.run_id]
     test = four.compare(one, other, games=20_000).stop()
-    response_faults.append(httpx.ReadTimeout("lost"))
-    with pytest.raises(client.UnavailableError):
+    response_faults.append(httpx.ReadTimeout(""))
+    with pytest.raises(client.UnavailableError, match="cannot be reached: ReadTimeout"):
         test.extend(2)
 
 
