@@ -22,6 +22,14 @@ SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
+@pytest.fixture(autouse=True)
+def hang_up(request):
+    """Set what the test's commands do on SIGHUP: by default they take it, even under `nohup`."""
+    before = signal.signal(signal.SIGHUP, getattr(request, "param", signal.SIG_DFL))
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @pytest.fixture
 def midway(shell, register, release_file):
     """Start a run of four games, and return its command once the first wave is half done.
@@ -110,10 +118,14 @@ def test_killing_the_sentinel_stops_the_run_cleanly(shell, midway, release_file)
 def test_engines_signalled_along_with_their_worker_forfeit_nothing(
     shell, midway, release_file, number
 ):
-    # The command gets no signal, so the worker cannot rely on being told to stop in time.
+    # The command gets no signal, so the worker cannot rely on being told to stop in time. The
+    # worker is suspended meanwhile, so that it sees all the signals at once on a slow machine too.
     engines = shell.engines()
-    for pid in [*engines, parent_of(engines[0])]:
+    worker = parent_of(engines[0])
+    os.kill(worker, signal.SIGSTOP)
+    for pid in [*engines, worker]:
         os.kill(pid, number)
+    os.kill(worker, signal.SIGCONT)
     wait_until(lambda: not set(engines) & set(shell.engines()), "the engines to end")
     release_file.touch()
     midway.finish()
@@ -131,16 +143,9 @@ def test_a_service_manager_that_signals_every_process_loses_nothing(shell, midwa
     assert_completed_once(midway)
 
 
-@pytest.fixture
-def nohup():
-    """Make the commands that start from now on ignore SIGHUP, as `nohup` does."""
-    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    yield
-    signal.signal(signal.SIGHUP, before)
-
-
 @pytest.mark.slow
-def test_a_run_under_nohup_outlives_its_terminal(shell, nohup, midway, release_file):
+@pytest.mark.parametrize("hang_up", [signal.SIG_IGN], ids=["nohup"], indirect=True)
+def test_a_run_under_nohup_outlives_its_terminal(midway, release_file):
     os.killpg(midway.pid, signal.SIGHUP)
     release_file.touch()
     assert "died" not in midway.finish().err

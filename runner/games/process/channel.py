@@ -116,8 +116,9 @@ class Channel:
                     process.end_line()
                     ended = True
                     continue
-                # The signal that stops the worker may also have killed the process.
-                poller.check_stop()
+                if (process.exit_code() or 0) < 0:
+                    # The signal that killed the process may be the one that stops the worker.
+                    poller.check_stop()
                 raise EngineError(Termination.CRASH, process.describe_exit())
             if is_last_poll:
                 return
